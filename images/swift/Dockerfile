@@ -1,0 +1,25 @@
+# Unmodified Swift on any Python runtime. RUNTIME_BASE supplies the interpreter, pip and a C toolchain.
+# The steps are few, since on some storage drivers each costs a walk over all the image's files.
+ARG DEBIAN_BASE
+ARG RUNTIME_BASE
+
+# The interpreter images' apt sources are dead, so the one missing C library comes from here as source.
+FROM ${DEBIAN_BASE} AS sources
+RUN mkdir /src && cd /src \
+ && find /etc/apt -type f \( -name '*.list' -o -name '*.sources' \) \
+        -exec sed -i -e 's/^deb /deb-src /' -e 's/^Types: deb$/Types: deb-src/' {} + \
+ && apt-get update \
+ && apt-get source --download-only liberasurecode \
+ && mv liberasurecode_1.6.3.orig.tar.?z liberasurecode.tar && rm -r /var/lib/apt/lists
+COPY images/ca images/swift/install images/swift/*.txt /src/
+
+FROM ${RUNTIME_BASE}
+ARG RUNTIME_BASE
+ARG PYTHON=python
+# PyPy would size its nursery from the host's cache, and so differ from host to host.
+ENV SWIFTLAB_BASE=${RUNTIME_BASE} PYTHON=${PYTHON} PYPY_GC_NURSERY=4MB \
+    PATH=/opt/swiftlab/bin:$PATH PYTHONPATH=/opt/swiftlab/lib
+COPY --from=sources /src /tmp/build
+RUN sh /tmp/build/install
+USER swift
+COPY --chown=8080:8080 images/swift/rootfs /opt/swiftlab

@@ -1,0 +1,47 @@
+"""Proxy middleware that burns a known extra share of CPU, for the `planted` experiment.
+
+The burn is timed with the process's own CPU clock, so the truth that it prints owes nothing to the
+cgroup counters and request records from which the lab makes its estimate.
+"""
+
+import os
+import time
+
+MYPY = False
+if MYPY:
+    from typing import Any, Callable  # noqa: F401
+
+    App = Callable[[Any, Any], Any]
+
+REPORT_EVERY_S = 0.25
+# Python 2 has only time.clock, which on Linux is the same clock.
+cpu_clock = getattr(time, "process_time", None) or vars(time)["clock"]  # type: Callable[[], float]
+
+
+class Planted(object):
+    def __init__(self, app, share):
+        # type: (App, float) -> None
+        self.app = app
+        self.share = share
+        self.burnt = 0.0
+        self.origin = cpu_clock()
+        self.next_report = 0.0
+
+    def __call__(self, environ, start_response):
+        # type: (Any, Any) -> Any
+        began = now = cpu_clock()
+        owed = self.share * (began - self.origin - self.burnt) - self.burnt
+        while now - began < owed:
+            sum(range(200))
+            now = cpu_clock()
+        self.burnt += now - began
+        if time.time() >= self.next_report:
+            self.next_report = time.time() + REPORT_EVERY_S
+            # Swift replaces sys.stderr with its logger, which would cost more.
+            os.write(2, b"swiftlab-planted %d %.6f %.6f\n" % (os.getpid(), self.burnt, now))
+        return self.app(environ, start_response)
+
+
+def filter_factory(global_conf, share="0.1", **local_conf):
+    # type: (Any, str, **str) -> Callable[[App], App]
+    return lambda app: Planted(app, float(share))

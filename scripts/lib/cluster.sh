@@ -1,0 +1,107 @@
+# shellcheck shell=bash
+# Gives this checkout a lab of its own, starts it, and explains why it did not start.
+
+SERVICES=(storage1 storage2 storage3 memcached proxy-cpython proxy-pypy)
+PROJECT_LABEL=com.docker.compose.project
+
+# Compose names a project after its folder, so two checkouts called "swiftlab" would share one lab.
+claim_name() {
+    local name
+    if ! is_set COMPOSE_PROJECT_NAME; then
+        # A bare `docker compose up` may have started this checkout's lab already.
+        name=$(docker ps -a --filter "label=$PROJECT_LABEL.working_dir=$ROOT" --format "{{.Label \"$PROJECT_LABEL\"}}" | sed -n 1p)
+        remember COMPOSE_PROJECT_NAME "${name:-swiftlab-$(printf '%s' "$ROOT" | cksum | cut -d ' ' -f 1)}"
+    fi
+    is_set SWIFTLAB_IMAGES || remember SWIFTLAB_IMAGES "$(given COMPOSE_PROJECT_NAME)"
+}
+
+subnet_taken() {
+    docker network ls --quiet | xargs docker network inspect --format '{{range .IPAM.Config}} {{.Subnet}}{{end}}' |
+        grep -F " $1.0/" >/dev/null
+}
+
+# Usage: free_slot FIRST
+free_slot() {
+    local slot=$1
+    while subnet_taken "10.213.$slot"; do slot=$((slot + 1)); done
+    echo "$slot"
+}
+
+# Where another checkout's lab has our addresses, moves to the next free ones.
+claim_addresses() {
+    local subnet slot old
+    subnet=$(setting SWIFTLAB_SUBNET)
+    [ -z "$(docker network ls --quiet --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)")" ] || return 0
+    subnet_taken "$subnet" || return 0
+    [ -z "${SWIFTLAB_SUBNET:-}" ] || die "Another Docker network uses $subnet.0/24." "Set SWIFTLAB_SUBNET to three other octets."
+    slot=$(free_slot 0) old=${subnet##*.}
+    remember SWIFTLAB_SUBNET "10.213.$slot"
+    [ "$(setting SWIFTLAB_CPYTHON_PORT)" != $((8080 + 2 * old)) ] || remember SWIFTLAB_CPYTHON_PORT $((8080 + 2 * slot))
+    [ "$(setting SWIFTLAB_PYPY_PORT)" != $((8081 + 2 * old)) ] || remember SWIFTLAB_PYPY_PORT $((8081 + 2 * slot))
+    say "Another lab has this one's addresses, so it now uses ports $(setting SWIFTLAB_CPYTHON_PORT) and $(setting SWIFTLAB_PYPY_PORT) (see .env)."
+}
+
+container_of() {
+    docker ps -aq --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" \
+        --filter "label=com.docker.compose.service=$1" --filter label=com.docker.compose.oneoff=False | sed -n 1p
+}
+
+# Prints healthy, starting, unhealthy, failed, or nothing for a service that has not been started.
+state_of() {
+    local id
+    id=$(container_of "$1")
+    [ -z "$id" ] || docker inspect "$id" --format \
+        '{{if .State.Running}}{{if .State.Health}}{{.State.Health.Status}}{{end}}{{else if .State.ExitCode}}failed{{end}}'
+}
+
+cluster_is_up() { [ "$(state_of proxy-pypy)" = healthy ]; }
+
+# Starting or rebuilding anything would disturb the measurement, so this comes before either.
+refuse_second_run() {
+    local id status=0
+    id=$(container_of storage1)
+    [ -z "$id" ] || docker exec "$id" flock --shared --nonblock --conflict-exit-code 75 /var/lib/swiftlab/run.lock true \
+        >/dev/null 2>&1 || status=$?
+    [ $status != 75 ] || die "Another run is using this lab, and two at once would spoil both." "Wait for it to end, or stop it with Ctrl-C."
+}
+
+explain_service() {
+    local service=$1 id
+    id=$(container_of "$service")
+    docker logs --tail 25 "$id" >"$SCRATCH/log" 2>&1 || true
+    [ "$2" != failed ] || die_with_log "The service $service ended while starting." "Its last lines, above, give the cause."
+    docker inspect "$id" --format '{{range .State.Health.Log}}{{.Output}}{{end}}' | tail -n 2 >>"$SCRATCH/log"
+    die_with_log "The service $service did not become healthy." \
+        "Undo recent changes to swift-conf/ or compose.yaml, or give Docker more memory. 'docker compose logs $service' shows more."
+}
+
+explain_failed_start() {
+    local service state port
+    if grep -qi 'port is already allocated\|address already in use\|ports are not available' "$SCRATCH/log"; then
+        port=$(sed -n 's/.*127\.0\.0\.1:\([0-9][0-9]*\).*/\1/p' "$SCRATCH/log" | sed -n 1p)
+        die "Port $port on 127.0.0.1 is in use." \
+            "Stop what listens there, or choose other ports with SWIFTLAB_CPYTHON_PORT and SWIFTLAB_PYPY_PORT in .env."
+    fi
+    check_log_for_full_disk
+    for service in layout rings "${SERVICES[@]}"; do
+        state=$(state_of "$service")
+        # The layout fails only on a bad SWIFTLAB_CPUS or SWIFTLAB_PROXY_CORES, which is bad input.
+        if [ "$service/$state" = layout/failed ]; then
+            docker logs --tail 2 "$(container_of layout)" >&2
+            exit 2
+        fi
+        case $state in failed | unhealthy) explain_service "$service" "$state" ;; esac
+    done
+    die_with_log "The cluster did not start." "The lines above say why. 'docker compose down' gives a fresh start and keeps the data."
+}
+
+start_cluster() {
+    local service state
+    say "Starting the cluster"
+    compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start
+    for service in "${SERVICES[@]}"; do
+        # The health check's own limits end this wait.
+        while state=$(state_of "$service") && [ "$state" = starting ]; do sleep 0.5; done
+        [ "$state" = healthy ] || explain_service "$service" "${state:-failed}"
+    done
+}

@@ -1,0 +1,1 @@
+"""swiftlab: is this Swift proxy faster than that one, by how much, and can you believe it?"""

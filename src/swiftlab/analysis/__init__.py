@@ -1,0 +1,1 @@
+"""From saved trials to verdicts. Nothing here does I/O."""

@@ -1,0 +1,132 @@
+"""The experiment file and the variant file. docs/experiments.md describes every key."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
+
+from swiftlab.base import Frozen
+from swiftlab.inputs.reading import Number, Whole
+from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
+
+Mode = Literal["duet", "solo"]
+Preset = Literal["smoke", "quick", "full", "paper"]
+Metric = Literal["throughput", "cpu_per_request", "latency_mean", "latency_p50", "latency_p90", "latency_p99"]
+
+# The kernel's least: 1 ms in each 100 ms period.
+MIN_QUOTA = 0.01
+
+
+def _quota(value: object) -> object:
+    if value in ("auto", "off"):
+        return value
+    try:
+        if MIN_QUOTA <= float(str(value)) <= 4096:
+            return float(str(value))
+    except ValueError:
+        pass
+    raise ValueError(f'should be "auto", "off" or a number of cores from {MIN_QUOTA} up')
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("should be one line of text")
+    return text
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][\w.:-]*", text, re.ASCII):
+        raise ValueError("should be named with letters, digits and _ . : - only")
+    return text
+
+
+Quota = Annotated[float | Literal["auto", "off"], PlainValidator(_quota)]
+Cores = Annotated[Number, Field(ge=MIN_QUOTA, le=4096)]
+Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_one_line)]
+Word = Annotated[str, AfterValidator(_word)]
+Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(_one_line)]
+Settings = dict[Word, dict[Word, Value]]
+
+
+class VariantFile(Frozen):
+    """A shipped variant's file, or a [variants.NAME] table."""
+
+    description: str = ""
+    extends: str | None = None
+    runtime: Word | None = None
+    warm_requests: Whole | None = Field(None, ge=0)
+    settings: Settings = {}
+    environment: dict[Word, Value] = {}
+    middleware: tuple[Word, ...] = ()
+
+
+class Overrides(Frozen):
+    """Scenario values that an experiment replaces."""
+
+    user_count: Users | None = None
+    container_count: ContainerCount | None = None
+    crud_profile: CrudProfile | None = None
+    object_size: Size | None = None
+
+
+class Limits(Frozen):
+    quota: Quota = "auto"
+    proxy_cores: Whole | None = None
+    storage_quota: Cores | None = None
+    generator_quota: Cores | None = None
+
+
+class Timing(Frozen):
+    trials: Whole = Field(6, ge=2, le=1000)
+    ramp_s: Number = Field(3, ge=0, le=3600)
+    warm_max_s: Number = Field(300, ge=0, le=86_400)
+    measure_s: Number = Field(15, ge=1, le=86_400)
+    slice_s: Number = Field(3, ge=0.5, le=86_400)
+
+
+Values = Annotated[list[Any], Field(min_length=1)]
+
+
+class Sweep(Frozen):
+    overrides: dict[str, Values] = {}
+    cpu: dict[str, Values] = {}
+    settings: dict[Word, dict[Word, Annotated[list[Value], Field(min_length=1)]]] = {}
+
+
+class Claim(Frozen):
+    id: Word
+    source: str
+    claimed: Number = Field(gt=0)
+    variant: str
+    metric: Metric = "throughput"
+    tolerance: Number = Field(0.1, gt=0, lt=1)
+
+
+class Experiment(Frozen):
+    description: str = ""
+    scenario: str
+    variants: dict[Name, VariantFile] = Field(min_length=2, max_length=16)
+    baseline: str | None = None
+    mode: Mode = "duet"
+    margin: Number = Field(0.02, gt=0, lt=1)
+    seed: Whole | None = Field(None, ge=0, lt=2**53)
+    overrides: Overrides = Overrides()
+    cpu: Limits = Limits()
+    sweep: Sweep = Sweep()
+    presets: dict[Preset, Timing] = {}
+    claims: tuple[Claim, ...] = ()
+
+    @field_validator("variants", mode="before")
+    @classmethod
+    def _names_alone(cls, value: object) -> object:
+        if isinstance(value, list) and all(isinstance(name, str) for name in value):
+            if len(set(value)) < len(value):
+                raise ValueError("should name each variant once")
+            return {name: {} for name in value}
+        return value

@@ -1,0 +1,69 @@
+"""Samples every tier once a second, and stops a trial that can no longer be trusted."""
+
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from swiftlab.base import LabError
+from swiftlab.saved import Telemetry
+
+SAMPLE_EVERY_S = 1.0
+MAX_GAP_S = 5.0
+MAX_CLOCK_JUMP_S = 2.0
+DISK_RESERVE_BYTES = 500 * 2**20
+# Requests under way are still written after the load stops.
+DISK_RESERVE_S = 10
+
+Probe = Callable[[], Mapping[str, float]]
+
+
+def require_awake(monotonic_step_s: float, wall_step_s: float) -> None:
+    """A suspended host stops the monotonic clock but not the wall clock. A paused VM may stop neither."""
+    if monotonic_step_s > MAX_GAP_S or abs(wall_step_s - monotonic_step_s) > MAX_CLOCK_JUMP_S:
+        raise LabError(
+            f"The lab lost {max(monotonic_step_s, abs(wall_step_s)):.0f} s: "
+            "the machine was suspended or frozen, or its clock was set.",
+            "Keep it awake during a run, with `systemd-inhibit` on Linux or `caffeinate` on macOS.",
+            "suspended",
+        )
+
+
+def require_space(free_bytes: float, needed_bytes: float) -> None:
+    if free_bytes < DISK_RESERVE_BYTES + needed_bytes:
+        raise LabError(
+            f"Docker's disk is nearly full: {free_bytes / 2**20:,.0f} MB are free, "
+            f"and the run needs {(DISK_RESERVE_BYTES + needed_bytes) / 2**20:,.0f} MB to go on.",
+            "Free some space, or use smaller objects or a shorter preset.",
+            "disk",
+        )
+
+
+class Monitor:
+    def __init__(self, probes: Mapping[str, Probe], after_sample: Callable[[], None]) -> None:
+        self._probes = probes
+        self._after_sample = after_sample
+        self._rows: list[dict[str, float]] = []
+
+    def sample(self) -> float:
+        row = {"t": time.monotonic(), "wall": time.time()}
+        for source, probe in self._probes.items():
+            row |= {f"{source}.{name}": value for name, value in probe().items()}
+        last = self._rows[-1] if self._rows else row
+        self._rows.append(row)
+        require_awake(row["t"] - last["t"], row["wall"] - last["wall"])
+        self._after_sample()
+        earlier = self._rows[-DISK_RESERVE_S - 1 :][0]
+        free = row["host.disk_free_bytes"]
+        require_space(free, max(0, earlier["host.disk_free_bytes"] - free))
+        return row["t"]
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (due := self._rows[-1]["t"] + SAMPLE_EVERY_S) < end:
+            time.sleep(max(0, due - time.monotonic()))
+            self.sample()
+        time.sleep(max(0, end - time.monotonic()))
+
+    def telemetry(self) -> Telemetry:
+        return Telemetry({name: np.array([row[name] for row in self._rows], float) for name in self._rows[0]})

@@ -1,0 +1,1 @@
+"""A summary as people read it: terminal, HTML, Markdown and CSV."""

@@ -1,0 +1,118 @@
+"""What a run saves besides its plan. docs/run-folder.md describes the files."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from swiftlab.base import Frozen
+from swiftlab.records import Floats, Records
+
+Tier = Literal["proxy", "storage", "memcached", "generator"]
+Span = tuple[float, float]
+
+
+class Image(Frozen):
+    name: str
+    id: str
+    base: str
+    software: dict[str, str] = {}
+
+
+class Finding(Frozen):
+    """One fact about the host, as `swiftlab doctor` reports it."""
+
+    name: str
+    value: str
+    state: Literal["good", "note", "warning", "unknown"]
+    effect: str = ""
+    change: str = ""
+    # Free disk and memory differ between any two runs.
+    steady: bool = True
+
+
+class Environment(Frozen):
+    swiftlab: str
+    host: tuple[Finding, ...]
+    images: dict[str, Image]
+
+
+class Stop(Frozen):
+    """Why a run ended early."""
+
+    kind: str
+    cause: str
+    remedy: str
+
+
+class Window(Frozen):
+    """A stretch of measurement, in seconds on the host's monotonic clock."""
+
+    start_s: float
+    end_s: float
+    variants: tuple[int, ...]
+
+
+class ProxyNotes(Frozen):
+    """The cpuset and quota are read back from the cgroup, not copied from the plan."""
+
+    cpuset: str
+    quota: float | None
+    warmed: bool
+    skipped_draws: int
+    log_counts: dict[str, int]
+    planted_share: float | None = None
+
+
+class Trial(Frozen):
+    cell: int
+    number: int
+    started: str
+    seed: int
+    quota: float | None
+    load_start_s: float
+    ramp_end_s: float
+    warm_end_s: float
+    windows: tuple[Window, ...]
+    proxies: tuple[ProxyNotes, ...]
+
+
+def proxy_source(variant: int) -> str:
+    return f"proxy{variant}"
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """Columns named "source.counter", sampled at the times in "t". What could not be read is NaN."""
+
+    columns: dict[str, Floats]
+
+    @property
+    def t(self) -> Floats:
+        return self.columns["t"]
+
+    def sources(self, tier: Tier) -> list[str]:
+        return [n.removesuffix(".cpu_s") for n in self.columns if n.startswith(tier) and n.endswith(".cpu_s")]
+
+    def at(self, column: str, times: Floats | list[float]) -> Floats:
+        values = self.columns.get(column, np.full_like(self.t, np.nan))
+        return np.asarray(np.interp(times, self.t, values), dtype=np.float64)
+
+    def growth(self, column: str, spans: list[Span]) -> float:
+        return float(sum(np.diff(self.at(column, list(span)))[0] for span in spans))
+
+    def rate(self, column: str, spans: list[Span]) -> float:
+        return self.growth(column, spans) / sum(end - start for start, end in spans)
+
+    def peak(self, column: str) -> float:
+        return float(np.fmax.reduce(self.at(column, self.t)))
+
+
+@dataclass(frozen=True)
+class TrialData:
+    """`records` and `logs` have one entry for each variant, in the plan's order."""
+
+    trial: Trial
+    records: list[Records]
+    telemetry: Telemetry
+    logs: list[str]

@@ -1,0 +1,158 @@
+"""The run folder. Every file appears whole or not at all, so a crash loses only the trial under way."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from swiftlab.base import BadInput
+from swiftlab.plan import FORMAT, Plan
+from swiftlab.saved import Environment, Stop, Telemetry, Trial, TrialData, proxy_source
+
+RESULTS = Path("results")
+LATEST = RESULTS / "latest"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _hand_over(path: Path) -> None:
+    """The runner is root in its container, but what it writes belongs to the user."""
+    if os.geteuid() != 0:
+        return
+    if owner := os.environ.get("SWIFTLAB_OWNER"):
+        uid, gid = map(int, owner.split(":"))
+    else:
+        # A bare `docker compose up` does not say who ran it, so take the checkout's owner.
+        here = Path.cwd().stat()
+        uid, gid = here.st_uid, here.st_gid
+    try:
+        os.lchown(path, uid, gid)
+    except OSError:
+        # Docker Desktop's shared folders map owners themselves, and may refuse.
+        return
+
+
+def _make_folder(path: Path) -> None:
+    if not path.is_dir():
+        _make_folder(path.parent)
+        path.mkdir()
+        _hand_over(path)
+
+
+def _seal(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+    _hand_over(path)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @staticmethod
+    def check_free(out: Path) -> None:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise BadInput(
+                f"--out {out} exists and is not an empty folder.",
+                "Name a new folder, or add --resume to continue the run in this one.",
+            )
+
+    @classmethod
+    def create(cls, out: Path | None, plan: Plan, environment: Environment) -> "RunFolder":
+        stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "_", plan.experiment)[:60]
+        names = (RESULTS / (f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
+        folder = cls(out or next(path for path in names if not path.exists()))
+        _make_folder(folder.path / "trials")
+        folder.write("environment.json", environment.model_dump_json(indent=2))
+        folder.write("plan.json", plan.without_secrets().model_dump_json(indent=2))
+        if out is None and (LATEST.is_symlink() or not LATEST.exists()):
+            LATEST.unlink(missing_ok=True)
+            LATEST.symlink_to(folder.path.name)
+            _hand_over(LATEST)
+        return folder
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        if not (path / "plan.json").is_file():
+            raise BadInput(f"{path} is not a run folder: it has no plan.json.", f"Give one such as {LATEST}.")
+        return cls(path)
+
+    def write(self, name: str, text: str) -> None:
+        draft = self.path / f".{name}.part"
+        draft.write_text(text if text.endswith("\n") else text + "\n", encoding="utf-8", newline="")
+        _seal(draft)
+        draft.replace(self.path / name)
+
+    def _read(self, model: type[Model], path: Path) -> Model:
+        try:
+            data = json.loads(path.read_bytes())
+            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+                raise BadInput(f"{path} has format {data['format']}, not {FORMAT}.", "Use a newer swiftlab.")
+            return model.model_validate(data)
+        except (OSError, ValueError) as error:
+            raise self._damaged(path, error) from None
+
+    def _damaged(self, path: Path, error: Exception) -> BadInput:
+        remedy = "Restore it from a copy."
+        if path.is_relative_to(self.path / "trials"):
+            remedy += " Or delete that trial's folder, and `swiftlab run --resume` measures it again."
+        return BadInput(f"{path} is missing or damaged ({str(error).partition(chr(10))[0]}).", remedy)
+
+    def plan(self) -> Plan:
+        return self._read(Plan, self.path / "plan.json")
+
+    def environment(self) -> Environment:
+        return self._read(Environment, self.path / "environment.json")
+
+    def stop(self) -> Stop | None:
+        path = self.path / "stop.json"
+        return self._read(Stop, path) if path.exists() else None
+
+    def save_stop(self, stop: Stop | None) -> None:
+        if stop:
+            self.write("stop.json", stop.model_dump_json(indent=2))
+        else:
+            (self.path / "stop.json").unlink(missing_ok=True)
+
+    def _trial_folders(self) -> list[Path]:
+        return sorted((self.path / "trials").glob("cell*-trial*"))
+
+    def trials(self) -> list[Trial]:
+        return [self._read(Trial, folder / "trial.json") for folder in self._trial_folders()]
+
+    def save_trial(self, data: TrialData) -> None:
+        draft = self.path / "trials" / ".part"
+        shutil.rmtree(draft, ignore_errors=True)
+        _make_folder(draft)
+        (draft / "trial.json").write_text(data.trial.model_dump_json(indent=2) + "\n")
+        np.savez_compressed(draft / "telemetry.npz", allow_pickle=False, **data.telemetry.columns)
+        for index, (records, log) in enumerate(zip(data.records, data.logs, strict=True)):
+            np.savez_compressed(draft / f"{proxy_source(index)}.npz", records=records)
+            (draft / f"{proxy_source(index)}.log").write_text(log, encoding="utf-8")
+        for path in draft.iterdir():
+            _seal(path)
+        draft.rename(draft.with_name(f"cell{data.trial.cell:03}-trial{data.trial.number:03}"))
+
+    def load_trials(self) -> Iterator[TrialData]:
+        """One at a time, since a long run's records need not fit in memory together."""
+        for folder in self._trial_folders():
+            trial = self._read(Trial, folder / "trial.json")
+            sources = [proxy_source(index) for index in range(len(trial.proxies))]
+            try:
+                with np.load(folder / "telemetry.npz") as columns:
+                    telemetry = Telemetry(dict(columns))
+                records = [np.load(folder / f"{source}.npz")["records"] for source in sources]
+            except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+                raise self._damaged(folder, error) from None
+            # Analysis works from the log counts in trial.json.
+            yield TrialData(trial, records, telemetry, logs=[])
