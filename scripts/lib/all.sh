@@ -1,6 +1,7 @@
-# shellcheck shell=bash source-path=SCRIPTDIR
+# shellcheck shell=bash
 # Loads the launchers' library.
 
+# shellcheck source=scripts/lib/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 . "$ROOT/scripts/lib/bases.sh"
 . "$ROOT/scripts/lib/build.sh"

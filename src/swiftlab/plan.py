@@ -193,7 +193,9 @@ def _resolve_cell(point: dict[tuple[str, ...], Any], inputs: Inputs, layout: Lay
             f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",
             'Lower it, or use "off".',
         )
-    variants = tuple(_resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items())
+    variants = tuple(
+        _resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items()
+    )
     scenario = _apply(overrides, inputs.scenario)
     return Cell(factors=factors, scenario=scenario, variants=variants, limits=limits, cpus=cpus)
 
@@ -203,7 +205,9 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
     names = list(experiment.variants)
     baseline = experiment.baseline or names[0]
     if baseline not in names:
-        raise BadInput(f"{inputs.source}: 'baseline' is '{baseline}', not a variant.", suggest(baseline, names))
+        raise BadInput(
+            f"{inputs.source}: 'baseline' is '{baseline}', not a variant.", suggest(baseline, names)
+        )
     others = [name for name in names if name != baseline]
     for claim in experiment.claims:
         if claim.variant not in others:
@@ -220,6 +224,11 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
     if count > 1 and experiment.claims:
         raise BadInput(f"{inputs.source}: a claim cannot span a sweep.", "Remove 'claims' or 'sweep'.")
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    cells = tuple(_resolve_cell(point, inputs, layout) for point in points)
+    if len({repr(cell.factors) for cell in cells}) < len(cells):
+        raise BadInput(
+            f"{inputs.source}: 'sweep' gives a cell twice.", "List each value once, and sweep no secret."
+        )
 
     own_timing = experiment.presets.get(preset, Timing()).model_dump(exclude_unset=True)
     return Plan(
@@ -234,5 +243,5 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
         timing=PRESETS[preset].model_copy(update=own_timing),
         claims=experiment.claims,
         proxy_conf=inputs.proxy_conf,
-        cells=tuple(_resolve_cell(point, inputs, layout) for point in points),
+        cells=cells,
     )

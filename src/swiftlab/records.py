@@ -31,4 +31,4 @@ OUTCOMES = (
 )
 
 Records = NDArray[Any]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]

@@ -76,6 +76,9 @@ class Trial(Frozen):
     windows: tuple[Window, ...]
     proxies: tuple[ProxyNotes, ...]
 
+    def spans(self, variant: int) -> list[Span]:
+        return [(window.start_s, window.end_s) for window in self.windows if variant in window.variants]
+
 
 def proxy_source(variant: int) -> str:
     return f"proxy{variant}"

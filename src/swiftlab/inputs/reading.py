@@ -83,7 +83,7 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     """The keys that the table at `location` accepts."""
     schema = model.model_json_schema()
 
-    def resolve(node: dict[str, Any]) -> dict[str, Any]:
+    def resolve(node: Any) -> Any:
         node = node.get("anyOf", [node])[0]
         return schema["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
 
@@ -112,7 +112,9 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadI
         cause, _, remedy = message.partition("\n")
         return BadInput(f"{source}: {key + ': ' if key else ''}{cause}", remedy)
     # Settings and environment values may be secrets.
-    found = "has a bad value" if {"settings", "environment"} & set(location) else f"is {problem['input']!r:.60}"
+    found = (
+        "has a bad value" if {"settings", "environment"} & set(location) else f"is {problem['input']!r:.60}"
+    )
     return BadInput(f"{source}: '{key}' {found}.", f"It {message.removeprefix('String ')}.")
 
 

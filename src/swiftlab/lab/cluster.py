@@ -175,8 +175,9 @@ class Cluster:
                 auto_remove=True,
             ),
         )
-        # Attached before the start, since the log goes with the container when a proxy fails.
-        stream = self._api.attach(container["Id"], stream=True)
+        self._api.start(container["Id"])
+        # Followed from the start, since the log goes with the container when a proxy fails.
+        stream = self._api.logs(container["Id"], stream=True, follow=True)
 
         def follow() -> None:
             with suppress(OSError, requests.RequestException):
@@ -184,7 +185,6 @@ class Cluster:
                     on_output(chunk)
 
         threading.Thread(target=follow, daemon=True).start()
-        self._api.start(container["Id"])
         return self._member(self._api.inspect_container(container["Id"]), variant.name)
 
     def tidy(self) -> None:

@@ -50,7 +50,11 @@ class Generator:
         self._records = Path(self._folder.name) / "records"
         # In a session of its own, so that Ctrl-C reaches the runner alone and reads as no crash.
         self._process = subprocess.Popen(
-            ["swiftlab-loadgen"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+            ["swiftlab-loadgen"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
         )
         self.pid = self._process.pid
         self.status = Status()

@@ -21,7 +21,9 @@ def auth_url(proxy: Member) -> str:
     return f"http://{proxy.address}:8080/auth/v1.0"
 
 
-def call(method: str, url: str, headers: dict[str, str], timeout_s: float, body: str = "") -> requests.Response:
+def call(
+    method: str, url: str, headers: dict[str, str], timeout_s: float, body: str = ""
+) -> requests.Response:
     with requests.Session() as session:
         # The lab's own network is never behind the HTTP proxy that Docker may put in the environment.
         session.trust_env = False
@@ -56,7 +58,9 @@ class _Account:
 
     def delete(self, paths: list[str]) -> None:
         headers = self._headers | {"Content-Type": "text/plain"}
-        reply = call("POST", f"{self._url}?bulk-delete", headers, REQUEST_TIMEOUT_S, "\n".join(map(quote, paths)))
+        reply = call(
+            "POST", f"{self._url}?bulk-delete", headers, REQUEST_TIMEOUT_S, "\n".join(map(quote, paths))
+        )
         if failures := reply.json()["Errors"]:
             raise requests.RequestException(f"deleting {failures[0][0]} gave {failures[0][1]}")
 

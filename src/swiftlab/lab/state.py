@@ -7,14 +7,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from swiftlab.base import BadInput, LabError
+from swiftlab.base import BadInput
 from swiftlab.cpus import Layout, format_cpuset, parse_cpuset
 
 STATE = Path("/var/lib/swiftlab")
 
 
 def detect_layout() -> Layout:
+    return _layout_within(os.sched_getaffinity(0))
+
+
+def lab_layout() -> Layout:
+    """A runner that an earlier run pinned sees only its own CPUs, so it asks the layout service."""
+    published = STATE / "cpus"
+    known = set(parse_cpuset(published.read_text())) if published.exists() else set()
     usable = os.sched_getaffinity(0)
+    return _layout_within(known if usable < known else usable)
+
+
+def _layout_within(usable: set[int]) -> Layout:
     if wish := os.environ.get("SWIFTLAB_CPUS"):
         try:
             wanted = set(parse_cpuset(wish))
@@ -28,7 +39,9 @@ def detect_layout() -> Layout:
         usable = wanted
     count = os.environ.get("SWIFTLAB_PROXY_CORES", "").strip()
     if count and not count.isdecimal():
-        raise BadInput(f"SWIFTLAB_PROXY_CORES is '{count}'.", "Set it to a whole number of cores, or unset it.")
+        raise BadInput(
+            f"SWIFTLAB_PROXY_CORES is '{count}'.", "Set it to a whole number of cores, or unset it."
+        )
 
     def siblings(cpu: int) -> tuple[int, ...]:
         path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
@@ -39,18 +52,10 @@ def detect_layout() -> Layout:
 
 def publish_layout(layout: Layout) -> None:
     cpus = layout.plan()
-    (STATE / "layout.json").write_text(layout.model_dump_json())
+    (STATE / "cpus").write_text(format_cpuset(os.sched_getaffinity(0)))
     (STATE / "proxy-workers").write_text(str(cpus.proxy_workers))
     (STATE / "storage-workers").write_text(str(cpus.storage_workers))
     (STATE / "run.lock").touch()
-
-
-def published_layout() -> Layout:
-    """Not detected again: a runner that an earlier run pinned would see only its own CPUs."""
-    path = STATE / "layout.json"
-    if not path.exists():
-        raise LabError("The cluster has not been started.", "Use scripts/swiftlab or `docker compose up`.")
-    return Layout.model_validate_json(path.read_text())
 
 
 @contextmanager

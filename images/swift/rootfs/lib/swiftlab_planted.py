@@ -9,7 +9,7 @@ import time
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable  # noqa: F401
+    from typing import Any, Callable
 
     App = Callable[[Any, Any], Any]
 

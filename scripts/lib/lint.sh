@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# The checks of scripts/test that need no cluster. The checkout is read-only, so caches go elsewhere.
+set -euxo pipefail
+
+ruff check --no-cache .
+ruff format --no-cache --check .
+shellcheck --external-sources .ci/run scripts/{up,test,swiftlab} scripts/lib/lint.sh \
+    images/stand-ins/finish images/swift/install images/swift/rootfs/bin/* --check-sourced
+mypy --cache-dir=/dev/null
+
+cd loadgen
+export CARGO_TARGET_DIR=/tmp/target CARGO_HTTP_CAINFO=$PIP_CERT CARGO_PROFILE_DEV_DEBUG=0
+cargo fmt --check
+cargo clippy --quiet --locked --all-targets -- --deny warnings
+cargo test --quiet --locked

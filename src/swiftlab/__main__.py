@@ -1,0 +1,3 @@
+from swiftlab.cli import main
+
+main()

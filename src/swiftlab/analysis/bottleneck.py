@@ -1,0 +1,113 @@
+"""Names the tier that limited a measurement, from telemetry alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from swiftlab.plan import Cell
+from swiftlab.saved import Span, Telemetry, Tier, Window, proxy_source
+
+Bottleneck = Literal["proxy", "storage", "generator", "memcached", "disk", "none", "unknown"]
+SUPPORT_TIERS: tuple[Tier, ...] = ("generator", "storage", "memcached")
+# Strict, since whatever share of its allowance a proxy leaves unused goes straight into the ratio.
+PROXY_SATURATED = 0.95
+SATURATED = 0.90
+DISK_SATURATED = 0.80
+MEMCACHED_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Pressure:
+    """How much of what it could use each tier did use, from 0 to 1."""
+
+    proxy: float
+    generator: float
+    storage: float
+    memcached: float
+    disk: float
+
+    def bottleneck(self) -> Bottleneck:
+        if math.isnan(self.proxy + self.storage):
+            return "unknown"
+        # Ahead of the proxy, which can fill its allowance with polling while it waits for them.
+        loads: dict[Bottleneck, float] = {
+            "generator": self.generator,
+            "storage": self.storage,
+            "memcached": self.memcached,
+        }
+        fullest = max(loads, key=lambda tier: loads[tier])
+        if loads[fullest] >= SATURATED:
+            return fullest
+        if self.proxy >= PROXY_SATURATED:
+            return "proxy"
+        return "disk" if self.disk >= DISK_SATURATED else "none"
+
+    def evidence(self) -> str:
+        if self.bottleneck() == "unknown":
+            return "the CPU counters could not be read"
+        disk = "" if math.isnan(self.disk) else f"; the disk was {self.disk:.0%} busy"
+        return (
+            f"the least busy proxy used {self.proxy:.0%} of its CPU allowance, storage {self.storage:.0%}, "
+            f"the generator {self.generator:.0%} and memcached {self.memcached:.0%}{disk}"
+        )
+
+
+def tier_cores(telemetry: Telemetry, tier: Tier, spans: list[Span]) -> float:
+    return sum(telemetry.rate(f"{source}.cpu_s", spans) for source in telemetry.sources(tier))
+
+
+def spare_cores(telemetry: Telemetry, side: str, spans: list[Span]) -> float:
+    return telemetry.rate(f"host.{side}_idle_s", spans) + telemetry.rate(f"host.{side}_iowait_s", spans)
+
+
+def _group_pressure(
+    telemetry: Telemetry, variants: tuple[int, ...], spans: list[Span], cell: Cell, quota: float | None
+) -> Pressure:
+    cpus, limits = cell.cpus, cell.limits
+    used = [telemetry.rate(f"{proxy_source(variant)}.cpu_s", spans) for variant in variants]
+    # What the cpuset really offered: its size, less steal time and other people's processes.
+    share = (sum(used) + spare_cores(telemetry, "proxy", spans)) / len(variants)
+    allowance = (quota or len(cpus.proxy)) if cpus.shared else min(share, quota or math.inf)
+
+    cores = {tier: tier_cores(telemetry, tier, spans) for tier in SUPPORT_TIERS}
+    spare = spare_cores(telemetry, "support", spans)
+    # A tier could have had its own use plus whatever lay idle. When nothing did, every tier was held
+    # up, and the blame goes to the one that took most.
+    offered = sum(cores.values()) + spare
+    load = {tier: cores[tier] / max(offered, 1e-9) for tier in SUPPORT_TIERS}
+    load[max(cores, key=lambda tier: cores[tier])] = 1 - spare / max(offered, 1e-9)
+
+    node_limit = min(limits.storage_quota or math.inf, cpus.storage_workers)
+    nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]
+    processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / cpus.generator_threads for v in variants]
+    return Pressure(
+        proxy=min(used) / max(allowance, 1e-9),
+        generator=max(
+            load["generator"], cores["generator"] / (limits.generator_quota or math.inf), *processes
+        ),
+        storage=max(load["storage"], *nodes),
+        memcached=max(load["memcached"], cores["memcached"] / MEMCACHED_THREADS),
+        disk=telemetry.rate("host.disk_busy_s", spans),
+    )
+
+
+def pressure(telemetry: Telemetry, windows: Sequence[Window], cell: Cell, quota: float | None) -> Pressure:
+    """The worst case over the variants: one that storage holds back is enough to bend the ratio."""
+    groups = [
+        _group_pressure(
+            telemetry,
+            variants,
+            [(w.start_s, w.end_s) for w in windows if w.variants == variants],
+            cell,
+            quota,
+        )
+        for variants in {window.variants for window in windows}
+    ]
+    return Pressure(
+        proxy=min(group.proxy for group in groups),
+        generator=max(group.generator for group in groups),
+        storage=max(group.storage for group in groups),
+        memcached=max(group.memcached for group in groups),
+        disk=max(group.disk for group in groups),
+    )

@@ -1,0 +1,51 @@
+"""The interval on a ratio, and the verdict that it supports."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+Verdict = Literal["better", "worse", "same", "inconclusive", "invalid"]
+MAX_TRIALS = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of variant over baseline. `spread` is the standard deviation of the trials' log-ratios."""
+
+    ratio: float
+    spread: float
+    trials: int
+
+    def interval(self, trials: int | None = None) -> tuple[float, float]:
+        count = trials or self.trials
+        reach = float(stdtrit(count - 1, 0.975)) * self.spread / math.sqrt(count)
+        return self.ratio * math.exp(-reach), self.ratio * math.exp(reach)
+
+
+def estimate(variant: Sequence[float], baseline: Sequence[float]) -> Estimate:
+    """Student's t on paired log-ratios, one pair for each fresh start. Needs two pairs or more.
+
+    Pairing cancels whatever the host did to both sides. Seconds within a trial are not replicates:
+    they share one process start and its offset.
+    """
+    logs = np.log(variant) - np.log(baseline)
+    return Estimate(math.exp(logs.mean()), float(logs.std(ddof=1)), len(logs))
+
+
+def judge(low: float, high: float, margin: float, higher_is_better: bool) -> Verdict:
+    # "Same" comes first: a difference can be certain and still too small to matter.
+    if low >= 1 / (1 + margin) and high <= 1 + margin:
+        return "same"
+    if low <= 1 <= high:
+        return "inconclusive"
+    return "better" if (low > 1) == higher_is_better else "worse"
+
+
+def trials_to_settle(found: Estimate, margin: float) -> int | None:
+    """The count that would give a verdict, if the ratio and the spread stayed as they are."""
+    counts = range(found.trials + 1, MAX_TRIALS + 1)
+    return next((n for n in counts if judge(*found.interval(n), margin, True) != "inconclusive"), None)

@@ -1,0 +1,94 @@
+"""When a comparison must not be believed, and what a reader should know when it may."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from swiftlab.analysis import symptoms
+from swiftlab.analysis.bottleneck import Bottleneck
+from swiftlab.analysis.measure import TrialMeasure
+from swiftlab.analysis.stats import estimate
+from swiftlab.inputs.experiment import Metric
+from swiftlab.plan import Cell, Plan
+
+MAX_ERROR_SHARE = 0.001
+MAX_STEAL_SHARE = 0.05
+MAX_OTHER_LOAD_SHARE = 0.10
+MAX_DRIFT = 0.03
+# A trial that the host disturbed widens the interval by itself; more than this share is a pattern.
+STRAY_TRIAL_SHARE = 0.25
+
+
+def cell_bottleneck(trials: list[TrialMeasure]) -> Bottleneck:
+    counts = Counter(trial.pressure.bottleneck() for trial in trials)
+    others = [(tier, count) for tier, count in counts.most_common() if tier != "proxy"]
+    return "proxy" if sum(count for _, count in others) <= STRAY_TRIAL_SHARE * len(trials) else others[0][0]
+
+
+def _error_report(name: str, errors: Counter[str], trials: list[TrialMeasure], variant: int) -> str:
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in errors.most_common(3))
+    logged = sum((Counter(trial.trial.proxies[variant].log_counts) for trial in trials), Counter[str]())
+    advice = symptoms.explain(errors, logged) or "The proxy's log is in each trial's folder."
+    return f"'{name}' failed requests ({causes}). {advice}"
+
+
+def why_invalid(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric) -> str | None:
+    for variant in pair:
+        name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
+        if any(side.errors.total() > MAX_ERROR_SHARE * side.attempts for side in sides):
+            return _error_report(name, sum((side.errors for side in sides), Counter[str]()), trials, variant)
+        if not all(side.metrics[metric] > 0 for side in sides):
+            return f"'{name}' served too little to measure in a trial. Raise measure_s or the quota."
+
+    bottleneck = cell_bottleneck(trials)
+    if bottleneck == "generator":
+        return (
+            "The load generator was saturated, so these rates are its limit and not Swift's. "
+            "Give it more CPU, or lower the proxies' quota."
+        )
+    # With a quota of the user's choosing, a limit elsewhere may be the very thing under study.
+    if bottleneck != "proxy" and cell.limits.quota == "auto" and metric != "cpu_per_request":
+        return (
+            f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). "
+            "Close other programs, raise user_count, or set a lower cpu.quota."
+        )
+    return None
+
+
+def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> Iterator[str]:
+    name, sides = plan.names[variant], [trial.sides[variant] for trial in trials]
+    notes = [trial.trial.proxies[variant] for trial in trials]
+    if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
+        yield _error_report(name, errors, trials, variant)
+    if plan.preset != "smoke" and (cold := sum(not note.warmed for note in notes)):
+        yield f"'{name}' had not settled after warm-up in {cold} trial(s). Raise warm_max_s."
+    if skipped := sum(note.skipped_draws for note in notes):
+        yield f"'{name}' skipped {skipped:,} draws for lack of objects, which shifts the mix. Delete less."
+
+    baseline = plan.names.index(plan.baseline)
+    drifts = np.array([[trial.sides[index].drift for trial in trials] for index in (variant, baseline)])
+    if variant != baseline and len(trials) > 1 and np.all(drifts > 0):
+        found = estimate(list(drifts[0]), list(drifts[1]))
+        low, high = found.interval()
+        if not low <= 1 <= high and abs(math.log(found.ratio)) > MAX_DRIFT:
+            yield (
+                f"'{name}' was still changing while measured: against the baseline, its CPU per request moved "
+                f"{found.ratio - 1:+.0%} between the halves. Raise its warm_requests."
+            )
+
+
+def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
+    for variant in range(len(plan.names)):
+        yield from _variant_warnings(plan, trials, variant)
+    bottleneck = cell_bottleneck(trials)
+    strays = sum(trial.pressure.bottleneck() != "proxy" for trial in trials)
+    if bottleneck == "proxy" and strays:
+        yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
+    if bottleneck != "proxy":
+        yield f"The proxy was not the limit (bottleneck: {bottleneck}), so rates understate any difference."
+    if (steal := np.mean([trial.host["steal_share"] for trial in trials])) > MAX_STEAL_SHARE:
+        yield f"The hypervisor took {steal:.0%} of the CPUs' time (steal), which widens the intervals."
+    if (other := np.mean([trial.host["other_load_share"] for trial in trials])) > MAX_OTHER_LOAD_SHARE:
+        yield f"Other programs used {other:.0%} of the lab's CPUs. Close them for narrower intervals."

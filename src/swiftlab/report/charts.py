@@ -1,0 +1,214 @@
+"""The report's charts, as SVG. Series differ in dash or marker as well as in colour."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from swiftlab.analysis.bottleneck import SUPPORT_TIERS
+from swiftlab.analysis.measure import PERCENTILES, Timeline, TrialMeasure
+from swiftlab.records import Floats
+from swiftlab.report.wording import METRIC_NAMES
+from swiftlab.summary import CellResult, Comparison
+
+# Okabe and Ito's palette, which holds up under colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("--", "-", "-.", ":")
+MARKERS = "sD^vPXo"
+GREY = "#555555"
+# Narrow, so that the text is still readable when a phone scales the chart down.
+WIDTH_IN = 4.8
+STYLE: Any = {
+    "font.size": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    # Users' names are text, even with a $ in them, and the browser has fonts for their scripts.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "swiftlab",
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    svg: str
+
+
+class CellCharts:
+    def __init__(self, result: CellResult, comparisons: list[Comparison], trials: list[TrialMeasure]) -> None:
+        self._result, self._comparisons, self._trials = result, comparisons, trials
+        self._names = [variant.name for variant in result.variants]
+        self._baseline = self._names.index(comparisons[0].baseline)
+        self._others = [index for index in range(len(self._names)) if index != self._baseline]
+        # Trials warm for different times, so an average over them would blur every phase.
+        by_length = sorted(trials, key=lambda trial: len(trial.sides[0].timeline.served))
+        self._shown = by_length[(len(trials) - 1) // 2]
+
+    def _line(self, axes: Axes, variant: int, x: Floats, y: Floats, marker: str = "") -> None:
+        colour, dash = COLOURS[variant % len(COLOURS)], DASHES[variant % len(DASHES)]
+        # The space keeps a name that starts with an underscore in the legend.
+        label = f" {self._names[variant]}"
+        axes.plot(x, y, color=colour, linestyle=dash, marker=marker, markersize=4, linewidth=1.6, label=label)
+
+    def _mark_phases(self, axes: Axes, unit: str) -> None:
+        trial = self._shown.trial
+        spans = [(0.0, trial.warm_end_s - trial.load_start_s, "warm-up")]
+        spans.append(
+            (
+                trial.windows[0].start_s - trial.load_start_s,
+                trial.windows[-1].end_s - trial.load_start_s,
+                "measured",
+            )
+        )
+        axes.axvspan(*spans[0][:2], color="#e8e8e8", linewidth=0, zorder=0)
+        axes.axvline(spans[1][0], color=GREY, linewidth=0.8)
+        for start, end, label in spans:
+            axes.text(
+                (start + end) / 2, 1.01, label, transform=axes.get_xaxis_transform(), ha="center", color=GREY
+            )
+        axes.set(xlabel="seconds since the load began", ylabel=unit, xlim=(0, spans[1][1]), ylim=(0, None))
+
+    def _per_second(self, axes: Axes, value: Callable[[Timeline], Floats], unit: str) -> None:
+        for variant, side in enumerate(self._shown.sides):
+            values = value(side.timeline)
+            self._line(axes, variant, np.arange(len(values)) + 0.5, values)
+        self._mark_phases(axes, unit)
+
+    def _ratios(self, axes: Axes) -> None:
+        rows = [c for c in self._comparisons if c.metric in ("throughput", "cpu_per_request", "latency_p90")]
+        for row, found in enumerate(rows):
+            variant = self._names.index(found.variant)
+            axes.plot(found.trial_ratios, [row + 0.22] * len(found.trial_ratios), "|", color=GREY)
+            if found.ratio and found.low and found.high:
+                axes.errorbar(
+                    found.ratio,
+                    row,
+                    xerr=[[max(0, found.ratio - found.low)], [max(0, found.high - found.ratio)]],
+                    marker=MARKERS[variant % len(MARKERS)],
+                    color=COLOURS[variant % len(COLOURS)],
+                    capsize=4,
+                )
+        many = len(self._others) > 1
+        labels = [
+            (f"{c.variant}\n" if many else "") + f"{METRIC_NAMES[c.metric]}\n({c.verdict})" for c in rows
+        ]
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_yticks(range(len(rows)), labels)
+        seen = [1.0, *(value for c in rows for value in c.trial_ratios)]
+        # A wild interval from two or three trials would squeeze everything else into a dot.
+        left, right = axes.get_xlim()
+        axes.set_xlim(max(left, 0), min(right, 2 * max(seen)))
+        axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"ratio to {self._names[self._baseline]}")
+        axes.locator_params(axis="x", nbins=5)
+
+    def _throughput(self, axes: Axes) -> None:
+        self._per_second(axes, lambda timeline: np.diff(timeline.served), "good requests per second")
+
+    def _cost(self, axes: Axes) -> None:
+        self._per_second(axes, _cpu_ms_per_request, "CPU ms per request")
+        for variant, side in enumerate(self._shown.sides):
+            if second := side.curve.steady_from:
+                cost = _cpu_ms_per_request(side.timeline)[second]
+                axes.plot(
+                    second + 0.5, cost, "o", color=COLOURS[variant % len(COLOURS)], markeredgecolor="black"
+                )
+
+    def _gain(self, axes: Axes) -> None:
+        trial = self._shown.trial
+        rates = [np.diff(side.timeline.served) for side in self._shown.sides]
+        # In solo slices the variants never share a second.
+        solo = len(trial.windows[0].variants) == 1
+        end = int(trial.warm_end_s - trial.load_start_s) if solo else None
+        for variant in self._others:
+            gain = _divide(rates[variant], rates[self._baseline])[:end]
+            self._line(axes, variant, np.arange(len(gain)) + 0.5, gain)
+            if solo:
+                ours, base = (self._shown.sides[v].metrics["throughput"] for v in (variant, self._baseline))
+                span = np.array([trial.windows[0].start_s, trial.windows[-1].end_s]) - trial.load_start_s
+                axes.plot(span, [ours / base] * 2, color=COLOURS[variant % len(COLOURS)], linewidth=3)
+        axes.axhline(1, color="black", linewidth=0.8)
+        self._mark_phases(axes, f"throughput over {self._names[self._baseline]}'s")
+
+    def _latency(self, axes: Axes) -> None:
+        positions = np.arange(len(PERCENTILES), dtype=np.float64)
+        for variant in range(len(self._names)):
+            typical = np.median([trial.sides[variant].percentiles_s for trial in self._trials], axis=0)
+            self._line(axes, variant, positions, typical * 1000, MARKERS[variant % len(MARKERS)])
+        axes.set_xticks(positions, [f"{percentile:g}" for percentile in PERCENTILES])
+        axes.set(xlabel="percentile", ylabel="latency, ms", ylim=(0, None))
+
+    def _cpu(self, axes: Axes) -> None:
+        rows = [variant.usage for variant in self._result.variants] + [
+            self._result.tiers[t] for t in SUPPORT_TIERS
+        ]
+        labels = [f"{name} proxy" for name in self._names] + list(SUPPORT_TIERS)
+        colours = [COLOURS[v % len(COLOURS)] for v in range(len(self._names))] + ["#999999"] * len(
+            SUPPORT_TIERS
+        )
+        bars = axes.barh(
+            range(len(rows)), [row["cores"] or 0 for row in rows], color=colours, tick_label=labels
+        )
+        axes.bar_label(bars, fmt="%.2f", padding=3)
+        axes.invert_yaxis()
+        axes.margins(x=0.15)
+        axes.set_xlabel("cores in use while measured")
+
+    def _memory(self, axes: Axes) -> None:
+        self._per_second(axes, lambda timeline: timeline.memory_bytes[1:] / 2**20, "proxy memory, MB")
+
+    def draw(self) -> Iterator[Chart]:
+        one = f"Trial {self._shown.trial.number + 1}."
+        charts = [
+            (self._ratios, "Ratios", "Bars are 95% intervals. Each tick beneath is one trial."),
+            (
+                self._throughput,
+                "Throughput",
+                f"{one} Warm-up runs with no quota, so rates drop if one follows.",
+            ),
+            (
+                self._gain,
+                "Gain per second",
+                f"{one} During warm-up storage may be the limit, which hides gain.",
+            ),
+            (self._cost, "Warm-up", f"{one} A dot marks where a proxy that changed became steady."),
+            (
+                self._latency,
+                "Latency",
+                "Median over the trials. In a closed loop it is mostly time in the queue.",
+            ),
+            (self._cpu, "CPU by tier", "Median over the trials. The generator's figure includes telemetry."),
+            (self._memory, "Memory", f"{one} Anonymous memory of all the proxy's processes."),
+        ]
+        for paint, title, caption in charts:
+            height = 1.2 + 1.7 * len(self._others) if title == "Ratios" else 2.9 + 0.15 * len(self._names)
+            yield Chart(title, caption, _render(paint, max(height, 3.2)))
+
+
+def _divide(top: Floats, bottom: Floats) -> Floats:
+    """Gaps where there was next to nothing to divide by."""
+    return np.divide(top, bottom, out=np.full_like(top, np.nan), where=bottom > 0.01)
+
+
+def _cpu_ms_per_request(timeline: Timeline) -> Floats:
+    return _divide(np.diff(timeline.cpu_s) * 1000, np.diff(timeline.served))
+
+
+def _render(paint: Callable[[Axes], None], height_in: float) -> str:
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
+        axes = figure.subplots()
+        paint(axes)
+        if axes.get_legend_handles_labels()[0]:
+            figure.legend(loc="outside lower center", ncols=2)
+        out = io.StringIO()
+        figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    svg = out.getvalue()
+    return svg[svg.index("<svg") :]

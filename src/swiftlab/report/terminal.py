@@ -1,0 +1,99 @@
+"""Everything that the commands print. All of it goes through Text, so that names are never markup."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from swiftlab.analysis.compare import Change
+from swiftlab.plan import Plan
+from swiftlab.report import wording
+from swiftlab.report.progress import guess_trial_s
+from swiftlab.report.wording import Table
+from swiftlab.saved import Finding
+from swiftlab.summary import Summary
+
+STYLES = {"better": "green", "worse": "red", "invalid": "bold red", "good": "green", "warning": "yellow"}
+LOG_WIDTH = 100
+
+
+def make_console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    return console
+
+
+def say(console: Console, lines: Iterable[str], style: str = "") -> None:
+    for line in lines:
+        console.print(Text(line, style), soft_wrap=True)
+
+
+def show_table(console: Console, table: Table) -> None:
+    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for title in table.head:
+        grid.add_column(Text(title), overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in row))
+    console.print(grid)
+    console.print()
+
+
+def show_plan(console: Console, plan: Plan) -> None:
+    cpus, trials = plan.cells[0].cpus, len(plan.cells) * plan.timing.trials
+    say(console, [f"{plan.experiment}: {plan.description}" if plan.description else plan.experiment], "bold")
+    lines = [
+        f"Variants: {', '.join(plan.names)}, {wording.MODES[plan.mode]}. Baseline: {plan.baseline}.",
+        f"Preset {plan.preset}: {trials} trials in {len(plan.cells)} cell(s), "
+        f"roughly {wording.duration(trials * guess_trial_s(plan))}.",
+        f"CPUs: {cpus.describe()}.",
+    ]
+    say(console, [*lines, *cpus.notes])
+
+
+def show_summary(console: Console, summary: Summary) -> None:
+    for cell in summary.cells:
+        text = wording.describe_cell(cell, summary)
+        say(console, ["", text.title] if text.title else [""], "underline")
+        for line, table in zip(text.headlines, text.tables, strict=True):
+            say(console, [line, ""], "bold")
+            show_table(console, table)
+        say(console, text.facts)
+        say(console, (f"Warning: {warning}" for warning in text.warnings), "yellow")
+    say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
+    if summary.preset != "smoke" and summary.cells:
+        say(console, map(wording.describe_claim, summary.claims))
+    if stop := wording.describe_stop(summary):
+        say(console, ["", stop], "bold red")
+
+
+def show_changes(console: Console, changes: list[Change]) -> None:
+    tables: dict[str, list[list[str]]] = {}
+    for change in changes:
+        first, bounds = change.first, change.bounds
+        title = f"{first.variant} over {first.baseline} {wording.cell_title(first.cell)}".strip()
+        outcome = "cannot say" if not bounds else "consistent" if bounds[0] <= 1 <= bounds[1] else "differ"
+        ratios = [wording.ratio(comparison.ratio) for comparison in (first, change.second)]
+        row = [
+            wording.METRIC_NAMES[first.metric],
+            *ratios,
+            wording.interval(*bounds or (None, None)),
+            outcome,
+        ]
+        tables.setdefault(title, []).append(row)
+    for title, rows in tables.items():
+        show_table(console, Table([title, "First", "Second", "Second over first, 95%", "The runs"], rows))
+
+
+def show_findings(console: Console, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        state = (f"{finding.state:8}", STYLES.get(finding.state, "dim"))
+        console.print(Text.assemble(state, (finding.name, "bold"), f": {finding.value}"), soft_wrap=True)
+        details = [finding.effect, finding.change and f"To change: {finding.change}"]
+        say(
+            console,
+            (f"          {line}" for line in details if line),
+            "dim" if finding.state == "good" else "",
+        )

@@ -1,0 +1,175 @@
+"""The sentences and table rows that the terminal, HTML and Markdown reports share."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from swiftlab.inputs.experiment import Metric
+from swiftlab.plan import Plan
+from swiftlab.summary import CellResult, ClaimResult, Comparison, Summary, VariantResult
+
+METRIC_NAMES: dict[Metric, str] = {
+    "throughput": "Throughput",
+    "cpu_per_request": "CPU per request",
+    "latency_mean": "Latency, mean",
+    "latency_p50": "Latency, median",
+    "latency_p90": "Latency, 90th pct",
+    "latency_p99": "Latency, 99th pct",
+}
+LIMITS = {
+    "proxy": "The proxy was the limit",
+    "storage": "Storage was the limit",
+    "generator": "The load generator was the limit",
+    "memcached": "memcached was the limit",
+    "disk": "The disk was the limit",
+    "none": "No tier was saturated",
+    "unknown": "The bottleneck is unknown",
+}
+MODES = {"duet": "loaded at once on the same CPUs (duet)", "solo": "loaded one at a time (solo)"}
+
+
+@dataclass(frozen=True)
+class Table:
+    head: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class CellText:
+    title: str
+    headlines: list[str]
+    tables: list[Table]
+    facts: list[str]
+    warnings: list[str]
+
+
+def ratio(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3f}x" if value < 1.2 else f"{value:.2f}x" if value < 1000 else f"{value:.1e}x"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "none" if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
+
+
+def quantity(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return "-"
+    scaled, unit = (value, "/s") if metric == "throughput" else (value * 1000, " ms")
+    return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + unit
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+
+
+def cell_title(factors: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in factors.items())
+
+
+def headline(found: Comparison, summary: Summary) -> str:
+    variant, baseline = found.variant, found.baseline
+    if found.verdict == "invalid":
+        return f"No verdict on {variant} against {baseline}: the measurement is invalid. {found.reason}"
+    if summary.preset == "smoke":
+        return f"{variant} and {baseline} both served requests. The smoke preset is too short for a verdict."
+    figures = f"{ratio(found.ratio)} the requests per second (95% interval {interval(found.low, found.high)})"
+    sentence = {
+        "better": f"{variant} is faster than {baseline}: it serves {figures}.",
+        "worse": f"{variant} is slower than {baseline}: it serves {figures}.",
+        "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: it serves {figures}.",
+        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: it serves {figures}. "
+        + found.reason,
+    }[found.verdict]
+    return sentence if found.bottleneck == "proxy" else f"{sentence} {LIMITS[found.bottleneck]}."
+
+
+def _table(found: list[Comparison]) -> Table:
+    rows = [
+        [
+            METRIC_NAMES[c.metric],
+            quantity(c.metric, c.baseline_value),
+            quantity(c.metric, c.variant_value),
+            ratio(c.ratio),
+            interval(c.low, c.high),
+            c.verdict,
+        ]
+        for c in found
+    ]
+    return Table(["", found[0].baseline, found[0].variant, "Ratio", "95% interval", "Verdict"], rows)
+
+
+def _warm_up(variant: VariantResult, trials: int) -> str:
+    warm = variant.warm_up
+    when = f"{warm.seconds or 0:.0f} s and {warm.requests_per_worker or 0:,.0f} requests per worker"
+    text = {
+        "flat": "was steady from the start",
+        "warm-up": f"was steady after {when}",
+        "slowdown": f"slowed down, and was steady after {when}",
+        "no steady state": "reached no steady state",
+        "too short": "was warmed too briefly to classify",
+    }[warm.shape]
+    text = f"Warm-up: {variant.name} {text} ({warm.shapes[warm.shape]} of {trials} trials)."
+    if warm.payback_seconds is not None:
+        text += (
+            f" It had repaid the CPU that warming cost after {warm.payback_seconds:.0f} s"
+            f" and {warm.payback_requests_per_worker:,.0f} requests."
+        )
+    return text
+
+
+def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Iterator[str]:
+    yield f"{LIMITS[cell.bottleneck]}: {cell.evidence}."
+    quota = f"a quota of {cell.quota:g} cores each" if cell.quota else "no quota"
+    errors = sum(sum(variant.errors.values()) for variant in cell.variants)
+    yield f"{cell.trials} trial(s) of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
+    for variant in cell.variants:
+        yield _warm_up(variant, cell.trials)
+    for variant in cell.variants:
+        cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)
+        if variant.planted_share is not None and cost and cost.ratio:
+            yield (
+                f"Planted cost: by its own clock {variant.name} burnt {variant.planted_share:+.1%} CPU. "
+                f"The lab estimates {cost.ratio - 1:+.1%}."
+            )
+
+
+def describe_cell(cell: CellResult, summary: Summary) -> CellText:
+    found = [comparison for comparison in summary.comparisons if comparison.cell == cell.cell]
+    leading = [comparison for comparison in found if comparison.metric == "throughput"]
+    headlines = [headline(comparison, summary) for comparison in leading]
+    return CellText(
+        title=cell_title(cell.cell),
+        headlines=headlines,
+        tables=[_table([c for c in found if c.variant == first.variant]) for first in leading],
+        facts=list(_facts(cell, found, summary)),
+        warnings=[warning for warning in cell.warnings if not any(warning in line for line in headlines)],
+    )
+
+
+def describe_claim(claim: ClaimResult) -> str:
+    ours = (
+        ""
+        if claim.measured is None
+        else f" Ours: {ratio(claim.measured)} ({interval(claim.low, claim.high)})."
+    )
+    return (
+        f"Published: {claim.claimed:g}x ({claim.source}).{ours} Verdict: {claim.verdict}, as {claim.reason}."
+    )
+
+
+def describe_stop(summary: Summary) -> str | None:
+    if summary.status == "complete":
+        return None
+    why = (
+        f"{summary.stop.cause} {summary.stop.remedy}" if summary.stop else "It was killed, or is still going."
+    )
+    return f"The run has not finished. {why}".strip()
+
+
+def repeat_command(plan: Plan) -> str:
+    return shlex.join(
+        ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
+    )

@@ -1,0 +1,57 @@
+import math
+
+import pytest
+from support.synthetic import END, PAIR, START, plan_from, steady_telemetry
+
+from swiftlab.analysis import quota
+from swiftlab.analysis.bottleneck import pressure
+from swiftlab.cpus import plan_cpus
+from swiftlab.saved import Window
+
+DUET = [Window(start_s=START, end_s=END, variants=(0, 1))]
+
+
+@pytest.mark.parametrize(
+    ("expected", "limit", "cpu", "telemetry"),
+    [
+        ("proxy", 0.3, "", {}),
+        ("proxy", None, "", {"proxies": (0.5, 0.5)}),
+        ("proxy", None, "", {"proxies": (0.4, 0.4), "host__proxy_idle_s": 0, "host__proxy_steal_s": 0.2}),
+        ("storage", None, "", {"proxies": (0.6, 0.4), "host__support_idle_s": 0.01}),
+        ("storage", 0.3, "storage_quota = 0.15", {}),
+        ("generator", 0.3, "generator_quota = 0.03", {"proxies": (0.1, 0.1)}),
+        ("generator", 0.3, "", {"proxies": (0.1, 0.1), "loadgen1__cpu_s": 0.97}),
+        ("memcached", 0.3, "", {"memcached__cpu_s": 0.5, "host__support_idle_s": 0}),
+        ("disk", 0.3, "", {"proxies": (0.1, 0.1), "host__disk_busy_s": 0.95}),
+        ("none", 0.3, "", {"proxies": (0.3, 0.2)}),
+        ("none", None, "", {"proxies": (0.6, 0.4)}),
+        ("unknown", 0.3, "", {"proxies": (math.nan, math.nan)}),
+    ],
+)
+def test_the_bottleneck_is_named(tmp_path, expected, limit, cpu, telemetry):
+    cell = plan_from(tmp_path, f"{PAIR}[cpu]\n{cpu}").cells[0]
+    assert pressure(steady_telemetry(**telemetry), DUET, cell, limit).bottleneck() == expected
+
+
+def guess(mode, cpus=2, **telemetry):
+    plan = plan_cpus([[cpu] for cpu in range(cpus)])
+    return quota.first_guess(steady_telemetry((0.5, 0.5), **telemetry), (START, START + 1), [100, 200], plan, mode)
+
+
+def test_the_first_guess_leaves_storage_room():
+    # The support tiers use 1 core for proxies that use 0.5 each, and may have 0.6.
+    busy = {"storage1__cpu_s": 0.651, "host__support_idle_s": 0.01}
+    assert guess("duet", **busy) == 0.3
+    # Alone, the faster one makes two thirds of that demand.
+    assert guess("solo", **busy) == 0.45
+    assert guess("duet", cpus=1) == 0.2
+
+
+def test_no_quota_is_set_where_the_cpuset_is_limit_enough():
+    assert guess("duet") is None
+
+
+def test_a_disk_bound_proxy_steps_down_below_what_it_could_use(tmp_path):
+    found = pressure(steady_telemetry((0.1, 0.2), host__disk_busy_s=1), DUET, plan_from(tmp_path).cells[0], 0.3)
+    assert not quota.is_enough(found)
+    assert quota.step_down(0.3, found, 0.5) == 0.07

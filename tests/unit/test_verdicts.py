@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from support.synthetic import ENVIRONMENT, PAIR, analysis_of, closed_loop, plan_from, steady_telemetry, trial_data
+
+from swiftlab.analysis.compare import changes, differences
+from swiftlab.analysis.judge import Analysis, analyse
+from swiftlab.report.wording import headline
+from swiftlab.saved import Finding
+
+CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2.2\n'
+STORAGE_FULL = steady_telemetry((0.2, 0.1), host__support_idle_s=0)
+
+
+def by_metric(analysis):
+    return {comparison.metric: comparison for comparison in analysis.summary.comparisons}
+
+
+def test_known_rates_give_known_ratios(tmp_path):
+    analysis = analysis_of(plan_from(tmp_path))
+    found = by_metric(analysis)
+    assert {metric: round(c.ratio, 3) for metric, c in found.items()} == dict.fromkeys(found, 0.5) | {"throughput": 2}
+    assert {(c.verdict, c.bottleneck, c.errors) for c in found.values()} == {("better", "proxy", 0)}
+    assert found["cpu_per_request"].baseline_value == pytest.approx(0.003)
+    assert found["latency_mean"].baseline_value == pytest.approx(0.08)
+    assert (analysis.summary.status, analysis.summary.cells[0].warnings) == ("complete", ())
+
+
+def test_a_lock_out_is_invalid_and_says_what_to_change(tmp_path):
+    records = [closed_loop(100), np.concatenate([closed_loop(50), closed_loop(700, outcome=1, status=401)])]
+    analysis = analysis_of(plan_from(tmp_path), records=records, log_counts={"memcached_lockout": 1})
+    found = by_metric(analysis)["throughput"]
+    assert (found.verdict, found.ratio) == ("invalid", pytest.approx(0.5))
+    assert found.errors > 0 and "HTTP 401" in found.reason and "memcache_max_connections" in found.reason
+
+
+def test_a_variant_with_only_errors_has_no_ratio(tmp_path):
+    records = [closed_loop(100), closed_loop(700, outcome=6, status=0)]
+    found = by_metric(analysis_of(plan_from(tmp_path), records=records))["throughput"]
+    assert (found.verdict, found.ratio) == ("invalid", None)
+    assert "ip_local_port_range" in found.reason
+
+
+def test_a_missed_bottleneck_spoils_rates_but_not_cpu_per_request(tmp_path):
+    found = by_metric(analysis_of(plan_from(tmp_path), telemetry=STORAGE_FULL))
+    assert (found["throughput"].verdict, found["cpu_per_request"].verdict) == ("invalid", "better")
+
+
+def test_with_the_quota_off_storage_is_named_beside_the_verdict(tmp_path):
+    analysis = analysis_of(plan_from(tmp_path, PAIR + CLAIM + '[cpu]\nquota = "off"'), telemetry=STORAGE_FULL)
+    assert headline(by_metric(analysis)["throughput"], analysis.summary).endswith("Storage was the limit.")
+    assert analysis.summary.claims[0].verdict == "inconclusive"
+
+
+def test_smoke_gives_no_verdict(tmp_path):
+    assert {c.verdict for c in analysis_of(plan_from(tmp_path, preset="smoke")).summary.comparisons} == {"inconclusive"}
+
+
+def test_an_inconclusive_result_says_how_many_trials_would_settle_it(tmp_path):
+    trials = [trial_data(n, (100, rate)) for n, rate in enumerate([95, 112, 104, 99, 110, 101])]
+    found = by_metric(analyse(plan_from(tmp_path), ENVIRONMENT, None, trials))["throughput"]
+    assert found.verdict == "inconclusive" and f"About {found.trials_needed} trials" in found.reason
+    assert found.trials_needed > 6
+
+
+@pytest.mark.parametrize(("finished", "status"), [(0, "failed"), (1, "partial")])
+def test_an_unfinished_run_says_so(tmp_path, finished, status):
+    summary = analyse(plan_from(tmp_path), ENVIRONMENT, None, [trial_data(0)][:finished]).summary
+    assert summary.status == status
+    assert all(comparison.low is None for comparison in summary.comparisons)
+
+
+@pytest.mark.parametrize(
+    ("rate", "verdict"),
+    [(215, "reproduced"), (150, "weaker"), (300, "stronger"), (100, "contradicted"), (70, "contradicted")],
+)
+def test_claims(tmp_path, rate, verdict):
+    assert analysis_of(plan_from(tmp_path, PAIR + CLAIM), (100, rate)).summary.claims[0].verdict == verdict
+
+
+def test_compare_finds_a_changed_ratio_and_a_changed_host(tmp_path):
+    plan = plan_from(tmp_path)
+    first, second = analysis_of(plan), analysis_of(plan, (100, 220))
+    low, high = changes(first, second)[0].bounds
+    assert 1 < low < 1.1 < high
+    assert differences(first, second) == []
+    hot = ENVIRONMENT.model_copy(update={"host": (Finding(name="turbo", value="on", state="warning"),)})
+    assert differences(first, Analysis(plan, hot, second.summary, second.cells)) == ["host turbo differs: off, then on."]
