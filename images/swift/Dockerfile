@@ -16,8 +16,9 @@ COPY images/ca images/swift/install images/swift/*.txt /src/
 FROM ${RUNTIME_BASE}
 ARG RUNTIME_BASE
 ARG PYTHON=python
-# PyPy would size its nursery from the host's cache, and so differ from host to host.
-ENV SWIFTLAB_BASE=${RUNTIME_BASE} PYTHON=${PYTHON} PYPY_GC_NURSERY=4MB \
+# PyPy would size its nursery from the host's cache, and its speed would differ from host to host.
+# This is what it takes on the article's Xeon E5-2699 v4: half of a 55 MB cache.
+ENV SWIFTLAB_BASE=${RUNTIME_BASE} PYTHON=${PYTHON} PYPY_GC_NURSERY=28MB \
     PATH=/opt/swiftlab/bin:$PATH PYTHONPATH=/opt/swiftlab/lib
 COPY --from=sources /src /tmp/build
 RUN sh /tmp/build/install

@@ -16,12 +16,12 @@ from swiftlab.inputs.scenario import Scenario
 
 FORMAT = 1
 MAX_CELLS = 256
-DEFAULT_WARM_REQUESTS = 2000
+DEFAULT_WARM_REQUESTS = 1000
 PRESETS: dict[Preset, Timing] = {
     "smoke": Timing(trials=2, ramp_s=1, warm_max_s=2, measure_s=2, slice_s=1),
-    "quick": Timing(trials=6, measure_s=15),
-    "full": Timing(trials=14, measure_s=24),
-    "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900),
+    "quick": Timing(trials=6, measure_s=12),
+    "full": Timing(trials=12, measure_s=20, warm_factor=2),
+    "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900, warm_factor=2),
 }
 # `user_` lines hold tempauth's keys.
 SECRET_NAME = re.compile(r"pass|secret|credential|(^|_)(key|token)($|_)|^user(64)?_", re.IGNORECASE)

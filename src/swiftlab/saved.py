@@ -59,6 +59,7 @@ class ProxyNotes(Frozen):
     cpuset: str
     quota: float | None
     warmed: bool
+    warm_end_s: float
     skipped_draws: int
     log_counts: dict[str, int]
     planted_share: float | None = None

@@ -51,7 +51,10 @@ def closed_loop(rate, users=8, start=START, end=END + 1, outcome=0, status=200):
 
 def steady_telemetry(proxies=(0.3, 0.3), **changes):
     """Counters that grow at fixed rates. In a keyword, __ stands for the dot."""
-    rates = {f"storage{n}.cpu_s": 0.15 for n in (1, 2, 3)} | {"memcached.cpu_s": 0.02, "generator.cpu_s": 0.03}
+    rates = {f"storage{n}.cpu_s": 0.15 for n in (1, 2, 3)} | {
+        "memcached.cpu_s": 0.02,
+        "generator.cpu_s": 0.03,
+    }
     rates |= {f"proxy{index}.cpu_s": cores for index, cores in enumerate(proxies)}
     rates |= {f"loadgen{index}.cpu_s": 0.01 for index in range(len(proxies))}
     rates |= {f"host.{side}_{what}_s": 0 for side in ("proxy", "support") for what in ("iowait", "steal")}
@@ -62,7 +65,14 @@ def steady_telemetry(proxies=(0.3, 0.3), **changes):
 
 
 def trial_data(number, rates=(100, 200), records=None, telemetry=None, log_counts=None, quota=0.3):
-    notes = ProxyNotes(cpuset="0", quota=quota, warmed=True, skipped_draws=0, log_counts=log_counts or {})
+    notes = ProxyNotes(
+        cpuset="0",
+        quota=quota,
+        warmed=True,
+        warm_end_s=WARM_END,
+        skipped_draws=0,
+        log_counts=log_counts or {},
+    )
     trial = Trial(
         cell=0,
         number=number,

@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from support.synthetic import END, PAIR, START, plan_from, steady_telemetry
+from support.synthetic import END, PAIR, START, closed_loop, plan_from, steady_telemetry
 
 from swiftlab.analysis import quota
 from swiftlab.analysis.bottleneck import pressure
@@ -35,16 +35,17 @@ def test_the_bottleneck_is_named(tmp_path, expected, limit, cpu, telemetry):
 
 def guess(mode, cpus=2, **telemetry):
     plan = plan_cpus([[cpu] for cpu in range(cpus)])
-    return quota.first_guess(steady_telemetry((0.5, 0.5), **telemetry), (START, START + 1), [100, 200], plan, mode)
+    records, late = [closed_loop(100), closed_loop(200)], [(START, START + 4)] * 2
+    return quota.first_guess(steady_telemetry((0.5, 0.5), **telemetry), records, late, plan, mode)
 
 
 def test_the_first_guess_leaves_storage_room():
-    # The support tiers use 1 core for proxies that use 0.5 each, and may have 0.6.
-    busy = {"storage1__cpu_s": 0.651, "host__support_idle_s": 0.01}
-    assert guess("duet", **busy) == 0.3
+    # The support tiers use their whole core for proxies that use 0.5 each, and may have 0.55 of it.
+    busy = {"storage1__cpu_s": 0.65, "host__support_idle_s": 0}
+    assert guess("duet", **busy) == 0.27
     # Alone, the faster one makes two thirds of that demand.
-    assert guess("solo", **busy) == 0.45
-    assert guess("duet", cpus=1) == 0.2
+    assert guess("solo", **busy) == 0.41
+    assert guess("duet", cpus=1) == 0.18
 
 
 def test_no_quota_is_set_where_the_cpuset_is_limit_enough():
@@ -52,6 +53,8 @@ def test_no_quota_is_set_where_the_cpuset_is_limit_enough():
 
 
 def test_a_disk_bound_proxy_steps_down_below_what_it_could_use(tmp_path):
-    found = pressure(steady_telemetry((0.1, 0.2), host__disk_busy_s=1), DUET, plan_from(tmp_path).cells[0], 0.3)
+    found = pressure(
+        steady_telemetry((0.1, 0.2), host__disk_busy_s=1), DUET, plan_from(tmp_path).cells[0], 0.3
+    )
     assert not quota.is_enough(found)
     assert quota.step_down(0.3, found, 0.5) == 0.07

@@ -43,7 +43,9 @@ class Handler(BaseHTTPRequestHandler):
             swift.stored[self.path] = body
             return self.reply(201)
         found = (swift.stored.pop if self.command == "DELETE" else swift.stored.get)(self.path, None)
-        return self.reply(404) if found is None else self.reply(200, b"" if self.command == "DELETE" else found)
+        return (
+            self.reply(404) if found is None else self.reply(200, b"" if self.command == "DELETE" else found)
+        )
 
     do_HEAD = do_PUT = do_DELETE = do_GET
 
@@ -64,7 +66,9 @@ def swift():
 def start(swift, timeout_s=20, **changes):
     plan = scenario_plan(Scenario.model_validate(SCENARIO | changes), "t-")
     urls = dict.fromkeys(("auth_url", "setup_auth_url"), f"{swift.url}/auth")
-    generator = Generator(plan | urls | {"seed": 1, "threads": 2, "timeout_s": timeout_s, "setup_concurrency": 2})
+    generator = Generator(
+        plan | urls | {"seed": 1, "threads": 2, "timeout_s": timeout_s, "setup_concurrency": 2}
+    )
     assert generator.answered(30)
     swift.requests.clear()
     return closing(generator)

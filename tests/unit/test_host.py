@@ -17,7 +17,7 @@ V1 = {
     f"cpu/docker/{ID}/cpu.cfs_period_us": "100000\n",
     f"cpuset/docker/{ID}/cpuset.cpus": "0-1\n",
     f"memory/docker/{ID}/memory.stat": "cache 5\ntotal_rss 4096\n",
-    f"blkio/docker/{ID}/blkio.throttle.io_service_bytes": "8:0 Read 10\n8:0 Write 20\n8:0 Total 30\nTotal 30\n",
+    f"blkio/docker/{ID}/blkio.throttle.io_service_bytes": "8:0 Read 10\n8:0 Write 20\nTotal 30\n",
 }
 SCOPE = f"system.slice/docker-{ID}.scope"
 V2 = {
@@ -80,7 +80,9 @@ def test_doctor_finds_everything_wrong_with_a_laptop(tmp_path):
 
 def test_what_doctor_cannot_see_is_unknown_and_never_good(tmp_path):
     states = {finding.name: finding.state for finding in examine(Host(tmp_path, {}, "x86_64", 10**11))}
-    assert {states[name] for name in ("governor", "turbo", "frequency", "ASLR", "SMT", "core types")} == {"unknown"}
+    assert {states[name] for name in ("governor", "turbo", "frequency", "ASLR", "SMT", "core types")} == {
+        "unknown"
+    }
 
 
 @pytest.mark.parametrize(("monotonic", "wall"), [(1, 600), (30, 30)])

@@ -49,7 +49,12 @@ def test_a_broken_scenario_names_the_file_the_key_and_the_fix(tmp_path, change, 
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "line 1"), (b"[]", "JSON object"), (b"\xff{}", "not UTF-8"), (b'{"a": 1, "a": 2}', "'a' is given twice")],
+    [
+        (b"", "line 1"),
+        (b"[]", "JSON object"),
+        (b"\xff{}", "not UTF-8"),
+        (b'{"a": 1, "a": 2}', "'a' is given twice"),
+    ],
 )
 def test_a_file_that_is_no_scenario(tmp_path, data, message):
     with pytest.raises(BadInput, match=message):
@@ -113,7 +118,11 @@ def test_a_sweep_is_the_product_of_its_factors(tmp_path):
     """
     cells = plan_from(tmp_path, PAIR + sweep).cells
     seen = [
-        (c.scenario.sizes[1].size_max, c.limits.quota, c.variants[1].settings["filter:cache"]["memcache_max_connections"])
+        (
+            c.scenario.sizes[1].size_max,
+            c.limits.quota,
+            c.variants[1].settings["filter:cache"]["memcache_max_connections"],
+        )
         for c in cells
     ]
     assert seen == [(size, quota, n) for size in (1, 9) for quota in (0.2, "off") for n in ("2", "256")]
@@ -137,7 +146,9 @@ def test_solo_slices_are_balanced_and_shuffled(tmp_path):
     slices = plan.slices(0)
     positions = Counter((index % 3, variants) for index, (variants, _) in enumerate(slices))
     assert len(positions) == 9 and len(set(positions.values())) == 1
-    assert sum(seconds for variants, seconds in slices if variants == (0,)) == pytest.approx(plan.timing.measure_s)
+    assert sum(seconds for variants, seconds in slices if variants == (0,)) == pytest.approx(
+        plan.timing.measure_s
+    )
     assert plan.slices(0) == slices
     assert len({tuple(plan.slices(trial)) for trial in range(6)}) > 1
     assert Counter(plan.start_order(trial)[0] for trial in range(6)) == {0: 2, 1: 2, 2: 2}

@@ -15,7 +15,13 @@ def test_the_interval_is_the_paired_t_interval_of_the_logs():
 
 @pytest.mark.parametrize(
     ("low", "high", "verdict"),
-    [(1.5, 2, "better"), (0.8, 0.9, "worse"), (0.99, 1.01, "same"), (1.002, 1.01, "same"), (0.9, 1.1, "inconclusive")],
+    [
+        (1.5, 2, "better"),
+        (0.8, 0.9, "worse"),
+        (0.99, 1.01, "same"),
+        (1.002, 1.01, "same"),
+        (0.9, 1.1, "inconclusive"),
+    ],
 )
 def test_verdicts(low, high, verdict):
     assert judge(low, high, 0.02, higher_is_better=True) == verdict

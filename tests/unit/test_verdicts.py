@@ -1,6 +1,14 @@
 import numpy as np
 import pytest
-from support.synthetic import ENVIRONMENT, PAIR, analysis_of, closed_loop, plan_from, steady_telemetry, trial_data
+from support.synthetic import (
+    ENVIRONMENT,
+    PAIR,
+    analysis_of,
+    closed_loop,
+    plan_from,
+    steady_telemetry,
+    trial_data,
+)
 
 from swiftlab.analysis.compare import changes, differences
 from swiftlab.analysis.judge import Analysis, analyse
@@ -18,7 +26,9 @@ def by_metric(analysis):
 def test_known_rates_give_known_ratios(tmp_path):
     analysis = analysis_of(plan_from(tmp_path))
     found = by_metric(analysis)
-    assert {metric: round(c.ratio, 3) for metric, c in found.items()} == dict.fromkeys(found, 0.5) | {"throughput": 2}
+    assert {metric: round(c.ratio, 3) for metric, c in found.items()} == dict.fromkeys(found, 0.5) | {
+        "throughput": 2
+    }
     assert {(c.verdict, c.bottleneck, c.errors) for c in found.values()} == {("better", "proxy", 0)}
     assert found["cpu_per_request"].baseline_value == pytest.approx(0.003)
     assert found["latency_mean"].baseline_value == pytest.approx(0.08)
@@ -52,7 +62,9 @@ def test_with_the_quota_off_storage_is_named_beside_the_verdict(tmp_path):
 
 
 def test_smoke_gives_no_verdict(tmp_path):
-    assert {c.verdict for c in analysis_of(plan_from(tmp_path, preset="smoke")).summary.comparisons} == {"inconclusive"}
+    assert {c.verdict for c in analysis_of(plan_from(tmp_path, preset="smoke")).summary.comparisons} == {
+        "inconclusive"
+    }
 
 
 def test_an_inconclusive_result_says_how_many_trials_would_settle_it(tmp_path):
@@ -84,4 +96,6 @@ def test_compare_finds_a_changed_ratio_and_a_changed_host(tmp_path):
     assert 1 < low < 1.1 < high
     assert differences(first, second) == []
     hot = ENVIRONMENT.model_copy(update={"host": (Finding(name="turbo", value="on", state="warning"),)})
-    assert differences(first, Analysis(plan, hot, second.summary, second.cells)) == ["host turbo differs: off, then on."]
+    assert differences(first, Analysis(plan, hot, second.summary, second.cells)) == [
+        "host turbo differs: off, then on."
+    ]

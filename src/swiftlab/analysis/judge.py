@@ -12,7 +12,7 @@ import numpy as np
 from swiftlab.analysis import stats, validity, warmup
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
 from swiftlab.analysis.claims import judge_claim
-from swiftlab.analysis.measure import TrialMeasure, measure_trial, warm_seconds
+from swiftlab.analysis.measure import TrialMeasure, measure_trial
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Cell, Plan
 from swiftlab.saved import Environment, Stop, TrialData, proxy_source
@@ -76,17 +76,16 @@ def _typical(rows: Sequence[dict[str, float]]) -> Figures:
 
 
 def _payback_second(trial: TrialMeasure, variant: int, baseline: int) -> int | None:
-    ours, base, end = trial.sides[variant], trial.sides[baseline], warm_seconds(trial.trial) + 1
-    if variant == baseline or ours.curve.shape == "flat":
-        return None
-    mine, theirs = ours.timeline, base.timeline
-    return warmup.payback(mine.served[:end], mine.cpu_s[:end], theirs.served[:end], theirs.cpu_s[:end])
+    ours, cost_s = trial.sides[variant], trial.sides[baseline].metrics["cpu_per_request"]
+    return None if ours.curve.shape == "flat" else warmup.payback_second(ours.timeline, cost_s)
 
 
 def _warm_up(cell: Cell, trials: list[TrialMeasure], variant: int, baseline: int, faster: bool) -> WarmUp:
     def requests_at(seconds: list[int | None]) -> float | None:
         served = (
-            t.sides[variant].timeline.served[s] for t, s in zip(trials, seconds, strict=True) if s is not None
+            t.sides[variant].timeline.served[:s].sum()
+            for t, s in zip(trials, seconds, strict=True)
+            if s is not None
         )
         return _median(float(np.round(count / cell.cpus.proxy_workers)) for count in served)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swiftlab.analysis import requests, warmup
+from swiftlab.analysis import requests
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, pressure, spare_cores, tier_cores
+from swiftlab.analysis.warmup import Curve, Timeline, classify
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Cell
 from swiftlab.records import Floats
@@ -15,15 +16,6 @@ from swiftlab.saved import Span, Trial, TrialData, proxy_source
 
 PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
 COUNTERS = ("disk_read_bytes", "disk_write_bytes", "received_bytes", "sent_bytes")
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Running totals at each whole second since the load began."""
-
-    served: Floats
-    cpu_s: Floats
-    memory_bytes: Floats
 
 
 @dataclass(frozen=True)
@@ -36,7 +28,8 @@ class SideMeasure:
     errors: Counter[str]
     other_errors: Counter[str]
     timeline: Timeline
-    curve: warmup.Curve
+    memory_bytes: Floats
+    curve: Curve
     # CPU per request in the second half of the measurement over that in the first.
     drift: float
 
@@ -79,13 +72,10 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
         "latency_p99": float(percentiles[PERCENTILES.index(99)]),
     }
 
-    seconds = trial.load_start_s + np.arange(math.floor(trial.windows[-1].end_s - trial.load_start_s) + 1)
-    cpu_s = data.telemetry.at(f"{source}.cpu_s", seconds)
-    timeline = Timeline(
-        requests.served_by(records, seconds),
-        cpu_s - cpu_s[0],
-        data.telemetry.at(f"{source}.memory_bytes", seconds),
-    )
+    timeline = Timeline.of(variant, records, data.telemetry, trial.load_start_s, trial.windows[-1].end_s)
+    # Only its own warm-up is classified: the quota that follows changes the cost of a request.
+    warm_s = math.floor(trial.proxies[variant].warm_end_s - trial.load_start_s)
+    seconds = trial.load_start_s + np.arange(len(timeline.served))
     errors = requests.error_causes(measured)
     first, second = (_cpu_per_request(data, variant, half) for half in _halves(spans))
     return SideMeasure(
@@ -95,22 +85,10 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
         errors=errors,
         other_errors=requests.error_causes(records) - errors,
         timeline=timeline,
-        curve=_curve(trial, timeline),
+        memory_bytes=data.telemetry.at(f"{source}.memory_bytes", seconds),
+        curve=classify(timeline.cost_s[:warm_s]),
         drift=second / first,
     )
-
-
-def warm_seconds(trial: Trial) -> int:
-    return math.floor(trial.warm_end_s - trial.load_start_s)
-
-
-def _curve(trial: Trial, timeline: Timeline) -> warmup.Curve:
-    """Only the warm-up is classified: the quota that follows changes the cost of a request."""
-    end = warm_seconds(trial) + 1
-    served, spent = np.diff(timeline.served[:end]), np.diff(timeline.cpu_s[:end])
-    busy = np.flatnonzero((served > 1e-3) & (spent > 0))
-    curve = warmup.classify(spent[busy] / served[busy])
-    return warmup.Curve(curve.shape, int(busy[curve.steady_from])) if curve.steady_from else curve
 
 
 def _usage(data: TrialData, sources: list[str], spans: list[Span]) -> dict[str, float]:

@@ -3,12 +3,14 @@
 import math
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, spare_cores, tier_cores
+from swiftlab.analysis.requests import served_in
 from swiftlab.cpus import CpuPlan
 from swiftlab.inputs.experiment import MIN_QUOTA, Mode
+from swiftlab.records import Records
 from swiftlab.saved import Span, Telemetry, proxy_source
 
 # Well short of saturation, so that a slow minute on the host does not move the bottleneck.
-SUPPORT_AIM = 0.6
+SUPPORT_AIM = 0.55
 SUPPORT_LIMIT = 0.8
 PROXY_AIM = 0.97
 STEP_DOWN = 0.75
@@ -20,22 +22,24 @@ def _usable(cores: float) -> float:
 
 
 def first_guess(
-    telemetry: Telemetry, span: Span, served: list[float], cpus: CpuPlan, mode: Mode
+    telemetry: Telemetry, records: list[Records], late: list[Span], cpus: CpuPlan, mode: Mode
 ) -> float | None:
-    """From each tier's cost per request late in warm-up. None means that the cpuset is limit enough."""
-    spans = [span]
+    """From costs `late` in each variant's warm-up. None means that the cpuset is limit enough."""
     per_core = [
-        n / max(telemetry.growth(f"{proxy_source(v)}.cpu_s", spans), 1e-6) for v, n in enumerate(served)
+        served_in(records[v], [span]) / max(telemetry.growth(f"{proxy_source(v)}.cpu_s", [span]), 1e-6)
+        for v, span in enumerate(late)
     ]
-    support = sum(tier_cores(telemetry, tier, spans) for tier in SUPPORT_TIERS)
-    if not sum(served) or not support > 0:
+    last = [max(late, key=lambda span: span[1])]
+    rate = sum(served_in(own, last) for own in records) / (last[0][1] - last[0][0])
+    support = sum(tier_cores(telemetry, tier, last) for tier in SUPPORT_TIERS)
+    together = len(records) if mode == "duet" else 1
+    # Support cores that the proxies would keep busy, given one core each.
+    demand = support / max(rate, 1e-6) * (sum(per_core) if mode == "duet" else max(per_core))
+    if not (rate > 0 and demand > 0):
         return None
-    together = len(served) if mode == "duet" else 1
-    cost = support * (span[1] - span[0]) / sum(served)
-    demand = cost * (sum(per_core) if mode == "duet" else max(per_core))
     if cpus.shared:
         return _usable(SUPPORT_AIM / (demand + together))
-    quota = SUPPORT_AIM * (support + spare_cores(telemetry, "support", spans)) / demand
+    quota = SUPPORT_AIM * (support + spare_cores(telemetry, "support", last)) / demand
     return None if quota >= len(cpus.proxy) / together else _usable(quota)
 
 

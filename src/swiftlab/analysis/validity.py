@@ -63,9 +63,9 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
     if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
         yield _error_report(name, errors, trials, variant)
     if plan.preset != "smoke" and (cold := sum(not note.warmed for note in notes)):
-        yield f"'{name}' had not settled after warm-up in {cold} trial(s). Raise warm_max_s."
+        yield f"'{name}' had not settled in {cold} trial(s). Raise warm_max_s."
     if skipped := sum(note.skipped_draws for note in notes):
-        yield f"'{name}' skipped {skipped:,} draws for lack of objects, which shifts the mix. Delete less."
+        yield f"'{name}' skipped {skipped:,} draws for lack of objects. Delete less, or create more."
 
     baseline = plan.names.index(plan.baseline)
     drifts = np.array([[trial.sides[index].drift for trial in trials] for index in (variant, baseline)])

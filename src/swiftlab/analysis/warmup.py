@@ -12,13 +12,17 @@ from typing import Literal
 import numpy as np
 import ruptures
 
-from swiftlab.records import Floats
+from swiftlab.analysis.requests import served_by
+from swiftlab.records import Floats, Records
+from swiftlab.saved import Telemetry, proxy_source
 
 Shape = Literal["flat", "warm-up", "slowdown", "no steady state", "too short"]
 MIN_POINTS = 8
-MIN_SEGMENT = 2
-# Segments this close to the last one count as the same level.
-TOLERANCE = 0.10
+# A segment spans this share of the series or more, so that a passing stall is not a level.
+SEGMENT_SHARE = 0.1
+# Segments this close to the last one count as the same level. Wide, since the host's own changes of
+# speed are in the series too; the check for drift while measuring is the fine one.
+TOLERANCE = 0.25
 # The last level must have held for this share of the series.
 STEADY_SHARE = 0.25
 PENALTY = 3
@@ -30,54 +34,66 @@ class Curve:
     steady_from: int | None = None
 
 
-def _segments(logs: Floats) -> list[tuple[int, int]]:
+@dataclass(frozen=True)
+class Timeline:
+    """One proxy in each whole second since the load began."""
+
+    served: Floats
+    cpu_s: Floats
+
+    @classmethod
+    def of(
+        cls, variant: int, records: Records, telemetry: Telemetry, start_s: float, end_s: float
+    ) -> "Timeline":
+        seconds = start_s + np.arange(math.floor(end_s - start_s) + 1)
+        cpu_s = telemetry.at(f"{proxy_source(variant)}.cpu_s", seconds)
+        return cls(np.diff(served_by(records, seconds)), np.diff(cpu_s))
+
+    @property
+    def cost_s(self) -> Floats:
+        """CPU per request, NaN for a second with next to no work."""
+        busy = (self.served > 0.05 * np.median(self.served[self.served > 1e-3].tolist() or [1])) & (
+            self.cpu_s > 0
+        )
+        return np.divide(self.cpu_s, self.served, out=np.full_like(self.cpu_s, np.nan), where=busy)
+
+
+def _levels(logs: Floats) -> list[tuple[int, float]]:
+    """Each segment's end and median."""
     # The median step between neighbours measures noise without counting the changes themselves.
     noise = max(float(np.median(np.abs(np.diff(logs)))) / (0.6745 * math.sqrt(2)), 0.005)
-    search = ruptures.KernelCPD(kernel="linear", min_size=MIN_SEGMENT).fit(logs / noise)
+    shortest = max(3, round(SEGMENT_SHARE * len(logs)))
+    search = ruptures.KernelCPD(kernel="linear", min_size=shortest).fit(logs / noise)
     ends: list[int] = search.predict(pen=PENALTY * math.log(len(logs)))
-    return list(itertools.pairwise([0, *ends]))
+    return [(end, float(np.median(logs[start:end]))) for start, end in itertools.pairwise([0, *ends])]
+
+
+def _trend(logs: Floats) -> float:
+    """The change from end to end, by the medians of the two halves. Segments hide a steady slope."""
+    half = len(logs) // 2
+    return float(np.median(logs[-half:]) - np.median(logs[:half])) * len(logs) / (len(logs) - half)
 
 
 def classify(cost: Floats) -> Curve:
-    """`cost` is CPU per request at equal steps of time."""
-    if len(cost) < MIN_POINTS:
+    known = np.flatnonzero(np.isfinite(cost))
+    if len(known) < MIN_POINTS:
         return Curve("too short")
-    logs = np.log(cost)
-    # A lone odd second is the host's doing. The first is kept, as warm-up may be that short.
-    smooth = np.median(np.lib.stride_tricks.sliding_window_view(logs, 3), axis=1)
-    noise = float(np.median(np.abs(np.diff(logs))))
-    cleaned = logs.copy()
-    odd = np.abs(logs[1:-1] - smooth) > 3 * noise
-    cleaned[1:-1][odd] = smooth[odd]
-
-    levels = [(end, float(np.median(cleaned[start:end]))) for start, end in _segments(cleaned)]
+    logs = np.log(cost[known])
+    levels, limit = _levels(logs), math.log1p(TOLERANCE)
     final = levels[-1][1]
-    different = [(end, level) for end, level in levels if abs(level - final) > math.log1p(TOLERANCE)]
+    different = [(end, level) for end, level in levels if abs(level - final) > limit]
+    steady_from = different[-1][0] if different else 0
+    if steady_from > (1 - STEADY_SHARE) * len(logs) or abs(_trend(logs[steady_from:])) > limit:
+        return Curve("no steady state")
     if not different:
         return Curve("flat", 0)
-    steady_from = different[-1][0]
-    if steady_from > (1 - STEADY_SHARE) * len(cost):
-        return Curve("no steady state")
-    return Curve("slowdown" if any(level < final for _, level in different) else "warm-up", steady_from)
+    slower = any(level < final for _, level in different)
+    return Curve("slowdown" if slower else "warm-up", int(known[steady_from]))
 
 
-def has_settled(requests: Floats, cpu_s: Floats) -> bool:
-    """From running totals, once a second."""
-    done, spent = np.diff(requests), np.diff(cpu_s)
-    busy = (done > 0) & (spent > 0)
-    return classify(spent[busy] / done[busy]).steady_from is not None
-
-
-def payback(requests: Floats, cpu_s: Floats, base_requests: Floats, base_cpu_s: Floats) -> int | None:
-    """The index from which a variant has spent less CPU than the baseline needs for as many requests.
-
-    Beyond the baseline's own count, its last half's cost per request is carried on.
-    """
-    half = len(base_requests) // 2
-    served = base_requests[-1] - base_requests[half]
-    if served <= 0:
-        return None
-    beyond = np.maximum(0, requests - base_requests[-1]) * (base_cpu_s[-1] - base_cpu_s[half]) / served
-    behind = np.flatnonzero(cpu_s >= np.interp(requests, base_requests, base_cpu_s) + beyond)
-    last = int(behind[-1]) if len(behind) else -1
-    return last + 1 if last + 1 < len(requests) else None
+def payback_second(variant: Timeline, baseline_cost_s: float) -> int | None:
+    """From when the variant has used less CPU in all than the baseline needs for as many requests."""
+    saved = np.cumsum(variant.served * baseline_cost_s - variant.cpu_s)
+    behind = np.flatnonzero(saved <= 0)
+    second = int(behind[-1]) + 2 if len(behind) else 1
+    return second if second <= len(saved) else None

@@ -85,6 +85,7 @@ class Limits(Frozen):
 class Timing(Frozen):
     trials: Whole = Field(6, ge=2, le=1000)
     ramp_s: Number = Field(3, ge=0, le=3600)
+    warm_factor: Number = Field(1, ge=0, le=1000)
     warm_max_s: Number = Field(300, ge=0, le=86_400)
     measure_s: Number = Field(15, ge=1, le=86_400)
     slice_s: Number = Field(3, ge=0.5, le=86_400)

@@ -29,7 +29,7 @@ Number = Annotated[float, BeforeValidator(_not_a_boolean)]
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
-    close = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.6)
     return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
 
 

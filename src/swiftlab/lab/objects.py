@@ -7,10 +7,14 @@ from urllib.parse import quote
 import requests
 
 from swiftlab.base import LabError
+from swiftlab.inputs.scenario import Scenario
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.generator import KEY, REQUEST_TIMEOUT_S, USER
+from swiftlab.lab.state import STATE
 
 PREFIX = "swiftlab-load-"
+NEEDS_SWEEP = STATE / "needs-sweep"
+KEPT_PRELOAD_BYTES = 20 * 2**20
 PAGE = 1000
 # Swift leaves a file for each deleted object, which its replicators would remove after a week.
 PURGE_TOMBSTONES = ["find", "/srv/node/d1", "-mindepth", "4", "-path", "*/objects*/*"]
@@ -65,12 +69,23 @@ class _Account:
             raise requests.RequestException(f"deleting {failures[0][0]} gave {failures[0][1]}")
 
 
-def sweep(cluster: Cluster, keep_containers: bool = False) -> None:
+def note_load(scenario: Scenario) -> None:
+    """A small read-only preload stays, as with ssbench: the next run would only store it again."""
+    if scenario.writes or scenario.delete_after or scenario.preload_bytes > KEPT_PRELOAD_BYTES:
+        NEEDS_SWEEP.touch()
+
+
+def sweep(cluster: Cluster) -> None:
+    """Empties the load's containers, if this or an earlier run left anything worth removing."""
+    if not NEEDS_SWEEP.exists():
+        return
+    # A delete that missed a dead node would leave its replicas behind for good.
+    nodes = cluster.members("storage")
+    cluster.members("memcached")
+
     def clear(container: str) -> None:
         for names in account.pages(container):
             account.delete([f"{container}/{name}" for name in names])
-        if not keep_containers:
-            account.delete([container])
 
     pool = ThreadPoolExecutor(8)
     try:
@@ -85,6 +100,6 @@ def sweep(cluster: Cluster, keep_containers: bool = False) -> None:
         ) from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    if containers:
-        for node in cluster.members("storage"):
-            cluster.execute(node, PURGE_TOMBSTONES)
+    for node in nodes:
+        cluster.execute(node, PURGE_TOMBSTONES)
+    NEEDS_SWEEP.unlink()

@@ -7,7 +7,7 @@ from swiftlab.base import LabError
 from swiftlab.doctor import examine, read_host
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.monitor import require_space
-from swiftlab.lab.objects import sweep
+from swiftlab.lab.objects import note_load, sweep
 from swiftlab.lab.probes import sample_host
 from swiftlab.lab.rig import Rig
 from swiftlab.lab.trial import run_trial
@@ -35,6 +35,7 @@ def _prepare(cell: Cell, cluster: Cluster) -> None:
         cluster.pin(member, cell.cpus.support)
     needed = cell.scenario.preload_bytes * REPLICAS * len(cell.variants)
     require_space(sample_host(cell.cpus)["disk_free_bytes"], needed)
+    note_load(cell.scenario)
 
 
 def _run_trials(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress) -> None:
@@ -46,8 +47,7 @@ def _run_trials(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progr
             progress.begin_trial(index, number)
             # Every trial starts from the preloaded objects alone.
             if number == missing[0] or cell.scenario.writes:
-                progress.show("clearing old objects", "")
-                sweep(cluster, keep_containers=True)
+                sweep(cluster)
                 _prepare(cell, cluster)
             rig = Rig(cell, cluster, progress.show)
             data = run_trial(rig, plan, environment, index, number, next(iter(done), None))
@@ -75,9 +75,6 @@ def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress)
         try:
             with engine_errors():
                 cluster.tidy()
-                # A delete that misses a dead node would leave its replicas behind for good.
-                cluster.members("storage")
-                cluster.members("memcached")
                 sweep(cluster)
         except LabError as error:
             progress.say(f"The load's objects stay until the next run. {error.cause}")

@@ -3,20 +3,20 @@
 import math
 import time
 from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import UTC, datetime
-
-import numpy as np
 
 from swiftlab.analysis import quota as quotas
 from swiftlab.analysis.bottleneck import pressure
-from swiftlab.analysis.requests import served_in
-from swiftlab.analysis.warmup import has_settled
+from swiftlab.analysis.warmup import Timeline, classify
 from swiftlab.base import LabError
+from swiftlab.inputs.experiment import Timing
 from swiftlab.lab.rig import Rig
 from swiftlab.plan import Plan
-from swiftlab.saved import Environment, ProxyNotes, Span, Trial, TrialData, Window
+from swiftlab.saved import Environment, ProxyNotes, Trial, TrialData, Window
 
 RAMP_STEP_S = 0.25
+WARM_STEP_S = 1.0
 PROBE_S = 3.0
 
 
@@ -29,32 +29,53 @@ def _ramp(rig: Rig, seconds: float) -> None:
         rig.monitor.sleep(seconds / steps)
 
 
-def _warm(rig: Rig, limit_s: float) -> list[bool]:
-    """Loads all variants, with no quota, until each has settled or the time is up."""
-    deadline = time.monotonic() + limit_s
-    history: list[list[tuple[float, float]]] = [[] for _ in rig.sides]
-    warmed = [False] * len(rig.sides)
-    while True:
-        for index, side in enumerate(rig.sides):
+@dataclass(frozen=True)
+class _WarmUp:
+    settled: bool
+    end_s: float
+
+
+def _settled_by(rig: Rig, variant: int, load_start_s: float) -> float | None:
+    """The end of a series that shows a steady state. The analysis classifies the very same series."""
+    generator = rig.sides[variant].generator
+    records, telemetry = generator.records(), rig.monitor.telemetry()
+    # Seconds that requests under way reach back into are not fully known yet.
+    known_s = min((generator.status.oldest_ns or math.inf) / 1e9, float(telemetry.t[-1]))
+    timeline = Timeline.of(variant, records, telemetry, load_start_s, known_s)
+    return known_s if classify(timeline.cost_s).steady_from is not None else None
+
+
+def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
+    """Loads each variant, with no quota, until it has done its requests and settled, or time is up.
+
+    One that has finished rests, which leaves the whole cpuset to a JIT that has not.
+    """
+    deadline = time.monotonic() + timing.warm_max_s
+    done: dict[int, _WarmUp] = {}
+    while warming := [index for index in rig.everyone if index not in done]:
+        rig.set_users(done, 0)
+        rig.monitor.sleep(WARM_STEP_S)
+        for index in warming:
+            side = rig.sides[index]
             status = side.generator.ask()
-            history[index].append((status.ok + status.errors, side.probe.cgroup.counters()["cpu_s"]))
-            requests, cpu_s = np.array(history[index]).T
-            enough = requests[-1] >= side.variant.warm_requests * rig.cell.cpus.proxy_workers
-            warmed[index] = warmed[index] or (enough and has_settled(requests, cpu_s))
+            needed = side.variant.warm_requests * timing.warm_factor * rig.cell.cpus.proxy_workers
+            settled_s = _settled_by(rig, index, load_start_s) if status.ok >= needed else None
+            # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
+            failing = status.errors > max(status.ok, rig.cell.scenario.user_count)
+            if settled_s or failing or time.monotonic() >= deadline:
+                done[index] = _WarmUp(settled_s is not None, settled_s or time.monotonic())
         counts = (f"{side.variant.name} {side.generator.status.ok:,}" for side in rig.sides)
         rig.enter("warming up", f"requests so far: {', '.join(counts)}")
-        if all(warmed) or time.monotonic() >= deadline:
-            return warmed
-        rig.monitor.sleep(1)
+    return [done[index] for index in rig.everyone]
 
 
-def _calibrate(rig: Rig, plan: Plan, warm_up: Span) -> float | None:
+def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp]) -> float | None:
     rig.enter("calibrating the quota")
     cpus = rig.cell.cpus
     rig.turn_over(rig.everyone)
-    late = (warm_up[1] - (warm_up[1] - warm_up[0]) / 4, warm_up[1])
-    served = [served_in(side.generator.records(), [late]) for side in rig.sides]
-    quota = quotas.first_guess(rig.monitor.telemetry(), late, served, cpus, plan.mode)
+    late = [(w.end_s - (w.end_s - load_start_s) / 4, w.end_s) for w in warm_ups]
+    records = [side.generator.records() for side in rig.sides]
+    quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, plan.mode)
     groups = [rig.everyone] if plan.mode == "duet" else [(index,) for index in rig.everyone]
     for _ in range(0 if plan.preset == "smoke" else quotas.MAX_PROBES):
         rig.limit_proxies(quota)
@@ -66,12 +87,13 @@ def _calibrate(rig: Rig, plan: Plan, warm_up: Span) -> float | None:
     return quota
 
 
-def _notes(rig: Rig, index: int, warmed: bool, windows: tuple[Window, ...]) -> ProxyNotes:
+def _notes(rig: Rig, index: int, warm_up: _WarmUp, windows: tuple[Window, ...]) -> ProxyNotes:
     side = rig.sides[index]
     return ProxyNotes(
         cpuset=side.probe.cgroup.cpuset(),
         quota=side.probe.cgroup.quota(),
-        warmed=warmed,
+        warmed=warm_up.settled,
+        warm_end_s=warm_up.end_s,
         skipped_draws=side.generator.status.skipped,
         log_counts=dict(side.log.counts),
         planted_share=side.log.planted_share([(w.start_s, w.end_s) for w in windows if index in w.variants]),
@@ -83,13 +105,13 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
     load_start_s = rig.monitor.sample()
     _ramp(rig, plan.timing.ramp_s)
     ramp_end_s = time.monotonic()
-    warmed = _warm(rig, plan.timing.warm_max_s)
+    warm_ups = _warm(rig, plan.timing, load_start_s)
     warm_end_s = rig.monitor.sample()
 
     rig.limit_support()
     wish = rig.cell.limits.quota
     if wish == "auto":
-        quota = earlier.quota if earlier else _calibrate(rig, plan, (load_start_s, warm_end_s))
+        quota = earlier.quota if earlier else _calibrate(rig, plan, load_start_s, warm_ups)
     else:
         quota = None if wish == "off" else wish
     rig.limit_proxies(quota)
@@ -106,7 +128,7 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
         ramp_end_s=ramp_end_s,
         warm_end_s=warm_end_s,
         windows=windows,
-        proxies=tuple(_notes(rig, index, warmed[index], windows) for index in rig.everyone),
+        proxies=tuple(_notes(rig, index, warm_ups[index], windows) for index in rig.everyone),
     )
     # A write that lands after the clean-up would be left behind.
     rig.drain(rig.everyone)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
-from swiftlab.analysis.measure import PERCENTILES, Timeline, TrialMeasure
+from swiftlab.analysis.measure import PERCENTILES, SideMeasure, TrialMeasure
 from swiftlab.records import Floats
 from swiftlab.report.wording import METRIC_NAMES
 from swiftlab.summary import CellResult, Comparison
@@ -76,9 +76,9 @@ class CellCharts:
             )
         axes.set(xlabel="seconds since the load began", ylabel=unit, xlim=(0, spans[1][1]), ylim=(0, None))
 
-    def _per_second(self, axes: Axes, value: Callable[[Timeline], Floats], unit: str) -> None:
+    def _per_second(self, axes: Axes, value: Callable[[SideMeasure], Floats], unit: str) -> None:
         for variant, side in enumerate(self._shown.sides):
-            values = value(side.timeline)
+            values = value(side)
             self._line(axes, variant, np.arange(len(values)) + 0.5, values)
         self._mark_phases(axes, unit)
 
@@ -110,32 +110,26 @@ class CellCharts:
         axes.locator_params(axis="x", nbins=5)
 
     def _throughput(self, axes: Axes) -> None:
-        self._per_second(axes, lambda timeline: np.diff(timeline.served), "good requests per second")
+        self._per_second(axes, lambda side: side.timeline.served, "good requests per second")
 
     def _cost(self, axes: Axes) -> None:
-        self._per_second(axes, _cpu_ms_per_request, "CPU ms per request")
+        self._per_second(axes, lambda side: side.timeline.cost_s * 1000, "CPU ms per request")
         for variant, side in enumerate(self._shown.sides):
             if second := side.curve.steady_from:
-                cost = _cpu_ms_per_request(side.timeline)[second]
+                cost = side.timeline.cost_s[second] * 1000
                 axes.plot(
                     second + 0.5, cost, "o", color=COLOURS[variant % len(COLOURS)], markeredgecolor="black"
                 )
 
     def _gain(self, axes: Axes) -> None:
-        trial = self._shown.trial
-        rates = [np.diff(side.timeline.served) for side in self._shown.sides]
-        # In solo slices the variants never share a second.
-        solo = len(trial.windows[0].variants) == 1
-        end = int(trial.warm_end_s - trial.load_start_s) if solo else None
+        base = self._shown.sides[self._baseline]
+        # While the baseline rests, or is paused, its measured cost stands in.
+        base_cost = np.nan_to_num(base.timeline.cost_s, nan=base.metrics["cpu_per_request"])
         for variant in self._others:
-            gain = _divide(rates[variant], rates[self._baseline])[:end]
+            gain = base_cost / self._shown.sides[variant].timeline.cost_s
             self._line(axes, variant, np.arange(len(gain)) + 0.5, gain)
-            if solo:
-                ours, base = (self._shown.sides[v].metrics["throughput"] for v in (variant, self._baseline))
-                span = np.array([trial.windows[0].start_s, trial.windows[-1].end_s]) - trial.load_start_s
-                axes.plot(span, [ours / base] * 2, color=COLOURS[variant % len(COLOURS)], linewidth=3)
         axes.axhline(1, color="black", linewidth=0.8)
-        self._mark_phases(axes, f"throughput over {self._names[self._baseline]}'s")
+        self._mark_phases(axes, "gain in requests per CPU second")
 
     def _latency(self, axes: Axes) -> None:
         positions = np.arange(len(PERCENTILES), dtype=np.float64)
@@ -162,7 +156,7 @@ class CellCharts:
         axes.set_xlabel("cores in use while measured")
 
     def _memory(self, axes: Axes) -> None:
-        self._per_second(axes, lambda timeline: timeline.memory_bytes[1:] / 2**20, "proxy memory, MB")
+        self._per_second(axes, lambda side: side.memory_bytes / 2**20, "proxy memory, MB")
 
     def draw(self) -> Iterator[Chart]:
         one = f"Trial {self._shown.trial.number + 1}."
@@ -171,12 +165,12 @@ class CellCharts:
             (
                 self._throughput,
                 "Throughput",
-                f"{one} Warm-up runs with no quota, so rates drop if one follows.",
+                f"{one} Warm-up has no quota, and a proxy that is warm rests.",
             ),
             (
                 self._gain,
                 "Gain per second",
-                f"{one} During warm-up storage may be the limit, which hides gain.",
+                f"{one} Where the baseline rests, its measured cost stands in, so host noise shows.",
             ),
             (self._cost, "Warm-up", f"{one} A dot marks where a proxy that changed became steady."),
             (
@@ -190,15 +184,6 @@ class CellCharts:
         for paint, title, caption in charts:
             height = 1.2 + 1.7 * len(self._others) if title == "Ratios" else 2.9 + 0.15 * len(self._names)
             yield Chart(title, caption, _render(paint, max(height, 3.2)))
-
-
-def _divide(top: Floats, bottom: Floats) -> Floats:
-    """Gaps where there was next to nothing to divide by."""
-    return np.divide(top, bottom, out=np.full_like(top, np.nan), where=bottom > 0.01)
-
-
-def _cpu_ms_per_request(timeline: Timeline) -> Floats:
-    return _divide(np.diff(timeline.cpu_s) * 1000, np.diff(timeline.served))
 
 
 def _render(paint: Callable[[Axes], None], height_in: float) -> str:

@@ -14,13 +14,13 @@ from swiftlab.saved import TrialData
 
 LOG_EVERY_S = 20
 # Rough figures for the first estimate. After one trial, the trials' own pace takes over.
-GUESS_START_S = 10
-GUESS_REQUESTS_PER_S = 800
-GUESS_SLICE_GAP_S = 2
+GUESS_START_S = 8
+GUESS_REQUESTS_PER_S = 400
+GUESS_SLICE_GAP_S = 4
 
 
 def guess_trial_s(plan: Plan) -> float:
-    needed = max(variant.warm_requests for variant in plan.cells[0].variants)
+    needed = max(variant.warm_requests for variant in plan.cells[0].variants) * plan.timing.warm_factor
     warm_s = min(plan.timing.warm_max_s, max(8, needed / GUESS_REQUESTS_PER_S))
     measured_s = sum(seconds + GUESS_SLICE_GAP_S for _, seconds in plan.slices(0))
     return GUESS_START_S + plan.timing.ramp_s + warm_s + measured_s
@@ -57,10 +57,11 @@ class Progress:
         self._phase, self._detail = phase, detail or ("" if changed else self._detail)
         what = f"{phase}, {self._detail}" if self._detail else phase
         line = f"{self._label}: {what}; about {duration(self.remaining_s())} left"
+        overdue = self._clock() - self._logged_at >= 2 * LOG_EVERY_S
         if self._console.is_terminal:
             self._live.start()
             self._live.update(Text(line), refresh=True)
-        elif changed or self._clock() - self._logged_at >= LOG_EVERY_S:
+        elif changed or (detail and self._clock() - self._logged_at >= LOG_EVERY_S) or overdue:
             self._logged_at = self._clock()
             self.say(line)
 

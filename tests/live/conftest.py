@@ -1,0 +1,23 @@
+import pytest
+from support.lab import Lab, Launch
+
+
+@pytest.fixture(scope="session")
+def lab():
+    return Lab()
+
+
+@pytest.fixture
+def launch(lab, tmp_path):
+    """Starts launchers, and ends any that a failed test leaves running."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Launch(tmp_path, *arguments, **options))
+        return started[-1]
+
+    yield start
+    for launched in started:
+        if launched.process.poll() is None:
+            launched.interrupt()
+            launched.process.wait(120)

@@ -1,0 +1,106 @@
+"""One run is hit by each fault in turn, and resumed after each."""
+
+import time
+
+import pytest
+from support.lab import Launch, read_summary, shell, swift_processes, wait_for
+from support.synthetic import SCENARIO, write_experiment
+
+pytestmark = pytest.mark.live
+EXPERIMENT = """
+scenario = "read-4k.scenario"
+mode = "solo"
+variants = {a.extends = "cpython", b.extends = "cpython"}
+cpu = {quota = 0.3, storage_quota = 0.5}
+presets.smoke = {trials = 2, ramp_s = 0, warm_max_s = 0, measure_s = 5, slice_s = 2.5}
+"""
+
+
+def saved_trials(run):
+    return {path: path.read_bytes() for path in (run / "trials").glob("cell*/*")}
+
+
+@pytest.fixture(scope="module")
+def run(lab, tmp_path_factory):
+    """A run folder with one of its two trials, stopped by Ctrl-C."""
+    folder = tmp_path_factory.mktemp("faults")
+    path = write_experiment(folder, EXPERIMENT, SCENARIO)
+    running = Launch(folder, "run", path, "--preset", "smoke", "--out", "run").reach("2/2: measuring")
+    running.interrupt()
+    assert "--resume run" in running.finish(1)
+    return folder / "run"
+
+
+@pytest.fixture
+def resumed(run, launch):
+    before = saved_trials(run)
+    assert before
+    yield launch("run", "--resume", run).reach("2/2: measuring")
+    assert before.items() <= saved_trials(run).items()
+
+
+def assert_stopped(lab, run, kind):
+    summary = read_summary(run)
+    assert (summary["status"], summary["stop"]["kind"], summary["cells"][0]["trials"]) == ("partial", kind, 1)
+    lab.assert_tidy()
+
+
+def loaded_proxy(lab):
+    def find():
+        proxies = sorted(lab.trial_proxies().values(), key=lambda container: container.status)
+        return [container.status for container in proxies] == ["paused", "running"] and proxies[1]
+
+    return wait_for(find, "a solo slice")
+
+
+def test_ctrl_c(lab, run):
+    assert_stopped(lab, run, "interrupted")
+
+
+def test_kill_9_of_the_runner_is_cleaned_up_by_the_next_command(lab, run, resumed, launch):
+    loaded_proxy(lab)
+    lab.runner().kill()
+    resumed.finish(137)
+    assert lab.service("storage1").attrs["HostConfig"]["CpuQuota"] == 50_000
+    assert "has not finished" in launch("report", run).finish()
+    lab.assert_tidy()
+
+
+def test_a_dead_proxy(lab, run, resumed):
+    loaded_proxy(lab).kill()
+    assert "has died" in resumed.finish(1)
+    assert_stopped(lab, run, "crash")
+
+
+def test_a_worker_that_swift_restarts(lab, run, resumed):
+    proxy = loaded_proxy(lab)
+    shell(proxy, f"kill -9 {swift_processes(proxy)[-1][0]}")
+    assert "lost a worker" in resumed.finish(1)
+    assert_stopped(lab, run, "crash")
+
+
+@pytest.mark.parametrize("service", ["storage3", "memcached"])
+def test_a_dead_service(lab, run, resumed, service):
+    lab.service(service).kill()
+    try:
+        assert f"{service} has died" in resumed.finish(1)
+        assert_stopped(lab, run, "crash")
+    finally:
+        lab.revive(service)
+
+
+def test_a_frozen_host(lab, run, resumed):
+    runner = lab.runner()
+    runner.pause()
+    time.sleep(6)
+    runner.unpause()
+    assert "suspended" in resumed.finish(1)
+    assert_stopped(lab, run, "suspended")
+
+
+def test_a_second_run_is_refused_and_the_first_one_finishes(lab, run, resumed, launch):
+    assert "Another run is using this lab" in launch("run", "read").finish(1)
+    resumed.finish()
+    summary = read_summary(run)
+    assert (summary["status"], summary["stop"], summary["cells"][0]["trials"]) == ("complete", None, 2)
+    lab.assert_tidy()

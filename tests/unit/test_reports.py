@@ -1,0 +1,150 @@
+"""The commands that work on a saved run. tests/data/format-1 is a real one, and must always open."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support.synthetic import ENVIRONMENT, analysis_of, closed_loop, plan_from, trial_data
+from typer.testing import CliRunner
+
+from swiftlab import cli
+from swiftlab.analysis.judge import analyse
+from swiftlab.base import BadInput
+from swiftlab.report import exports
+from swiftlab.report.html import render
+from swiftlab.store import RunFolder
+
+SAVED = Path(__file__).parents[1] / "data/format-1"
+HOSTILE = "=<img src=x>$\\a$|[/b]雪"
+
+
+@pytest.fixture
+def swiftlab(monkeypatch):
+    monkeypatch.setattr(cli, "_tidy_after_killed_run", lambda: None)
+    return lambda *arguments: (
+        CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).output
+    )
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(SAVED, tmp_path / "run")
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    text = f"scenario = 'read-4k.scenario'\nvariants.cpython = {{}}\nvariants.'{HOSTILE}'.extends = 'pypy'"
+    return analysis_of(plan_from(tmp_path, text))
+
+
+def assert_holds(new, old):
+    if isinstance(old, dict):
+        for key in old:
+            assert_holds(new[key], old[key])
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair)
+    else:
+        assert new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+def test_a_format_1_run_is_judged_as_it_was(swiftlab, run):
+    (run / "summary.json").unlink()
+    assert "Throughput" in swiftlab("report", run)
+    assert_holds(
+        json.loads((run / "summary.json").read_text()), json.loads((SAVED / "summary.json").read_text())
+    )
+    first = json.loads((run / "summary.json").read_text())["comparisons"][0]
+    with (run / "comparisons.csv").open() as file:
+        assert float(next(csv.DictReader(file))["ratio"]) == first["ratio"]
+    assert "| Throughput |" in (run / "report.md").read_text()
+
+
+def test_a_trial_cut_off_while_it_was_saved_is_not_seen(run):
+    before = RunFolder.open(run).trials()
+    (run / "trials/.part").mkdir()
+    (run / "trials/.part/trial.json").write_text("{")
+    assert RunFolder.open(run).trials() == before
+
+
+def test_damage_and_newer_formats_are_named(swiftlab, run):
+    (run / "trials/cell000-trial001/proxy0.npz").write_bytes(b"PK")
+    with pytest.raises(BadInput, match="cell000-trial001 is missing or damaged"):
+        swiftlab("report", run)
+    (run / "plan.json").write_text('{"format": 99}')
+    with pytest.raises(BadInput, match="newer swiftlab"):
+        swiftlab("report", run)
+
+
+def test_compare_warns_when_the_hosts_differ(swiftlab, run):
+    assert "are the same in both" in swiftlab("compare", SAVED, run)
+    environment = json.loads((run / "environment.json").read_text())
+    environment["host"][0]["value"] = "another"
+    (run / "environment.json").write_text(json.dumps(environment))
+    assert "Warning: host CPU differs" in swiftlab("compare", SAVED, run)
+
+
+def test_a_folder_in_use_is_never_overwritten(swiftlab, run):
+    with pytest.raises(BadInput, match="--resume"):
+        swiftlab("run", "read", "--out", run)
+
+
+def test_a_changed_experiment_is_not_resumed(swiftlab, run):
+    with pytest.raises(BadInput, match="was planned with other"):
+        swiftlab("run", "aa", "--resume", "--out", run)
+
+
+def test_list(swiftlab):
+    assert all(name in swiftlab("list") for name in ("read", "aa", "planted", "cpython", "pypy"))
+
+
+def test_names_stay_text_in_csv_and_markdown(hostile):
+    assert (
+        next(csv.DictReader(exports.comparisons_csv(hostile.summary).splitlines()))["variant"]
+        == f"'{HOSTILE}"
+    )
+    assert r"=\<img src=x\>\$\\a\$\|\[/b\]雪" in exports.markdown(hostile.plan, hostile.summary)
+
+
+def test_runs_with_nothing_good_still_get_a_report(tmp_path):
+    plan = plan_from(tmp_path)
+    assert "has not finished" in render(analyse(plan, ENVIRONMENT, None, []))
+    failing = trial_data(0, records=[closed_loop(100, outcome=1, status=503)] * 2)
+    assert "HTTP 503" in render(analyse(plan, ENVIRONMENT, None, [failing]))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    assert path, "Chromium is not on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_report_reads_offline_at_any_width(browser, swiftlab, run, width):
+    printed = swiftlab("report", run)
+    page, fetched = browser.new_page(viewport={"width": width, "height": 700}), []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto((run / "report.html").as_uri())
+    assert fetched == [page.url]
+    assert page.inner_text("body").strip().splitlines()[0] == printed.strip().splitlines()[0]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    verdict = page.locator(".ratios td").last.bounding_box()
+    assert verdict["x"] + verdict["width"] <= width
+    charts = page.locator("figure svg").all()
+    assert len(charts) == 7 and all(chart.bounding_box()["width"] >= 300 for chart in charts)
+    assert charts[1].locator("text", has_text="warm-up").bounding_box()["height"] >= 9
+
+
+@pytest.mark.browser
+def test_names_stay_text_in_the_browser(browser, hostile):
+    page = browser.new_page()
+    page.set_content(render(hostile))
+    assert page.locator("img").count() == 0
+    assert page.inner_text(".verdict").startswith(HOSTILE)
+    assert page.locator("svg text", has_text=HOSTILE).count() > 0
