@@ -137,7 +137,7 @@ services:
     image: ${SWIFTLAB_MEMCACHED_BASE:-memcached:1.6}
     # Each proxy worker may open 256 connections, and the stock limit is 1,024 in all.
     command: [memcached, --memory-limit=64, --conn-limit=16384]
-    ulimits:
+    ulimits: &many-files
       nofile: {soft: 20000, hard: 20000}
     environment:
       HEALTH_PORTS: "11211"
@@ -173,6 +173,7 @@ services:
       <<: *layout
       SWIFTLAB_IMAGES: ${SWIFTLAB_IMAGES:-swiftlab}
     labels: {swiftlab.tier: generator}
+    ulimits: *many-files
     # Telemetry reads the other containers' counters from /proc and the cgroup tree.
     pid: host
     volumes:

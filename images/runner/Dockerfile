@@ -12,20 +12,21 @@ RUN apt-get update \
  && CARGO_HTTP_CAINFO=$PWD/ca.crt cargo install --locked --path loadgen --root /usr/local \
  && rm -rf loadgen ~/.cargo /usr/include /usr/lib/linux /usr/lib/rustlib /usr/lib/*/libLLVM* /var/lib/apt/lists
 
+# Not under /opt or /srv, where the user's own folder, mounted at its own path, could hide it.
 FROM ${DEBIAN_BASE}
 ARG DEBIAN_BASE
 # One BLAS thread: idle ones spin, on the cores that storage needs.
 ENV SWIFTLAB_BASE=${DEBIAN_BASE} SWIFTLAB_HOME=/lab LANG=C.UTF-8 OPENBLAS_NUM_THREADS=1 \
-    PATH=/opt/swiftlab/venv/bin:$PATH PYTHONPATH=/lab/src PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 \
-    MPLCONFIGDIR=/opt/swiftlab/matplotlib PIP_CERT=/opt/swiftlab/ca.crt PIP_NO_CACHE_DIR=1
+    PATH=/usr/lib/swiftlab/venv/bin:$PATH PYTHONPATH=/lab/src PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 \
+    MPLCONFIGDIR=/usr/lib/swiftlab/matplotlib PIP_CERT=/usr/lib/swiftlab/ca.crt PIP_NO_CACHE_DIR=1
 # -P: the working directory is the user's, and must not shadow a module.
 ENTRYPOINT ["python", "-P", "-m", "swiftlab"]
-COPY images/ca images/runner/requirements.txt /opt/swiftlab/build/
+COPY images/ca images/runner/requirements.txt /usr/lib/swiftlab/build/
 # The last line compiles just the modules that the runner loads, and builds the font cache.
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates python3 python3-venv \
  && rm -rf /var/lib/apt/lists/* && apt-get clean \
- && cd /opt/swiftlab && { cat /etc/ssl/certs/ca-certificates.crt build/*.crt >ca.crt 2>/dev/null || true; } \
+ && cd /usr/lib/swiftlab && { cat /etc/ssl/certs/ca-certificates.crt build/*.crt >ca.crt 2>/dev/null || true; } \
  && python3 -m venv venv \
  && pip install --no-deps --no-compile -r build/requirements.txt && pip check \
  && find venv -type d -name tests -prune -exec rm -r {} + \

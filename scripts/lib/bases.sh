@@ -75,6 +75,9 @@ fetch_base() {
     check_log_for_full_disk
     ! is_set "$variable" || die_with_log "$variable names the image $image, which cannot be pulled." \
         "Correct it, or remove it from .env and the environment to use the default."
+    # A stand-in has another interpreter build, so it must not slip in over a passing refusal.
+    ! grep -qi 'toomanyrequests\|rate limit\|unauthorized\|credentials' "$SCRATCH/log" ||
+        die_with_log "The registry answers, but refuses $image." "Try 'docker login', or wait and try again."
     say "  It cannot be pulled, so a stand-in takes its place (docs/images.md)."
     return 1
 }

@@ -175,9 +175,9 @@ def compare(first: Run, second: Run) -> None:
 @app.command()
 def doctor() -> None:
     """Check the host for what can bend a measurement. Changes nothing."""
-    with engine_errors():
-        terminal.show_findings(console, examine(read_host(Cluster().engine())))
     cpus = state.detect_layout().plan()
+    with engine_errors():
+        terminal.show_findings(console, examine(read_host(Cluster().engine()), cpus.proxy_workers))
     terminal.say(console, ["", f"CPUs: {cpus.describe()}.", *cpus.notes])
 
 

@@ -13,7 +13,8 @@ from swiftlab.lab.state import STATE
 from swiftlab.saved import Finding
 
 CPU = "/sys/devices/system/cpu"
-MIN_MEMORY_GB = 3
+# Storage and the runner, plus a CPython and a PyPy worker, standing and on trial, for each proxy CPU.
+BASE_MEMORY_GB, WORKER_MEMORY_GB = 1.5, 0.7
 MIN_DISK_GB = 5
 # Wider than the gap between the favoured and the ordinary cores of one type.
 MIXED_CORES_RATIO = 1.2
@@ -150,12 +151,12 @@ def _virtualisation(host: Host) -> Finding:
     )
 
 
-def _room(name: str, free_bytes: float, least_gb: int, effect: str, change: str) -> Finding:
+def _room(name: str, free_bytes: float, least_gb: float, effect: str, change: str) -> Finding:
     found = _finding(name, f"{free_bytes / 1e9:.1f} GB", free_bytes >= least_gb * 1e9, effect, change)
     return found.model_copy(update={"steady": False})
 
 
-def examine(host: Host) -> tuple[Finding, ...]:
+def examine(host: Host, proxy_workers: int = 1) -> tuple[Finding, ...]:
     model = re.search(r"^(?:model name|CPU part)\s*: (.*)", host.text("/proc/cpuinfo"), re.MULTILINE)
     memory = re.search(r"MemAvailable:\s*(\d+)", host.text("/proc/meminfo"))
     engine = host.engine
@@ -172,8 +173,8 @@ def examine(host: Host) -> tuple[Finding, ...]:
         _room(
             "free memory",
             int(memory[1]) * 1024 if memory else 0,
-            MIN_MEMORY_GB,
+            BASE_MEMORY_GB + WORKER_MEMORY_GB * proxy_workers,
             "Swapping or a killed worker spoils a trial.",
-            "Close other programs, or give Docker Desktop more memory.",
+            "Close other programs, give Docker more memory, or lower SWIFTLAB_PROXY_CORES.",
         ),
     )

@@ -20,7 +20,7 @@ DEFAULT_WARM_REQUESTS = 1000
 PRESETS: dict[Preset, Timing] = {
     "smoke": Timing(trials=2, ramp_s=1, warm_max_s=2, measure_s=2, slice_s=1),
     "quick": Timing(trials=6, measure_s=12),
-    "full": Timing(trials=12, measure_s=20, warm_factor=2),
+    "full": Timing(trials=12, measure_s=20, warm_factor=2, warm_max_s=600),
     "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900, warm_factor=2),
 }
 # `user_` lines hold tempauth's keys.
@@ -48,6 +48,10 @@ class Cell(Frozen):
     variants: tuple[Variant, ...]
     limits: Limits
     cpus: CpuPlan
+
+    def workers(self, variant: int) -> int:
+        own = self.variants[variant].settings.get("DEFAULT", {}).get("workers", "")
+        return max(1, int(own)) if own.isdecimal() else self.cpus.proxy_workers
 
 
 class Plan(Frozen):
@@ -146,11 +150,22 @@ def _resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Input
         pipeline[-2:-2] = added
         settings = _merge(settings, {"pipeline:main": {"pipeline": " ".join(pipeline)}})
 
-    warm = next(n for n in (own.warm_requests, parent.warm_requests, DEFAULT_WARM_REQUESTS) if n is not None)
+    pipeline = _merge(inputs.proxy_conf, settings)["pipeline:main"]["pipeline"].split()
+    for section in settings:
+        if section.startswith("filter:") and section.removeprefix("filter:") not in pipeline:
+            raise BadInput(
+                f"{where}: [{section}] has settings but is not in the pipeline, so they would do nothing.",
+                f'Add middleware = ["{section.removeprefix("filter:")}"] to the variant.',
+            )
+
+    runtime = own.runtime or parent.runtime or parent_name
+    # The need for warm-up comes with the runtime, whatever the variant extends.
+    relatives = [v for v in (parent, *shipped.values()) if v.runtime == runtime]
+    needs = (v.warm_requests for v in (own, *relatives) if v.warm_requests is not None)
     return Variant(
         name=name,
-        runtime=own.runtime or parent.runtime or parent_name,
-        warm_requests=warm,
+        runtime=runtime,
+        warm_requests=next(needs, DEFAULT_WARM_REQUESTS),
         settings=settings,
         environment=parent.environment | own.environment,
     )

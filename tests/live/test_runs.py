@@ -96,7 +96,8 @@ TWINS = 'scenario = "read-4k.scenario"\nvariants.a.extends = "cpython"\nvariants
 @pytest.mark.parametrize("tier", ["storage", "generator"])
 def test_a_starved_tier_gets_the_blame(lab, launch, tmp_path, tier):
     text = f'{TWINS}cpu = {{quota = "off", {tier}_quota = {0.03 if tier == "storage" else 0.01}}}\n'
-    text += "overrides = {user_count = 24, container_count = 4}\npresets.smoke = {warm_max_s = 0, measure_s = 3}\n"
+    text += "overrides = {user_count = 24, container_count = 4}\n"
+    text += "presets.smoke = {warm_max_s = 0, measure_s = 3}\n"
     output = launch("run", write_experiment(tmp_path, text), "--preset", "smoke", "--out", "out").finish()
     found = read_summary(tmp_path / "out")["comparisons"][0]
     assert found["bottleneck"] == tier and f"{tier} was the limit" in output.lower()

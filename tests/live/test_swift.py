@@ -113,7 +113,8 @@ def test_reads_go_on_with_a_node_stopped_and_swift_says_so(lab, box):
 def test_each_proxy_runs_its_interpreter_on_a_loopback_port(lab, proxy):
     container = lab.service(f"proxy-{proxy}")
     (executable,) = {exe for _, _, exe in swift_processes(container)}
-    script = "import platform as p, swift; print(p.python_implementation(), p.python_version()[:3], swift.__version__)"
+    script = "import platform as p, swift\n"
+    script += "print(p.python_implementation(), p.python_version()[:3], swift.__version__)"
     assert shell(container, f"{executable} -c '{script}'").lower() == str((proxy, "2.7", "2.15.2"))
     assert [port["HostIp"] for port in container.ports["8080/tcp"]] == ["127.0.0.1"]
 

@@ -64,11 +64,13 @@ def steady_telemetry(proxies=(0.3, 0.3), **changes):
     return Telemetry({"t": t} | {name: rate * t for name, rate in rates.items()})
 
 
-def trial_data(number, rates=(100, 200), records=None, telemetry=None, log_counts=None, quota=0.3):
+def trial_data(
+    number, rates=(100, 200), records=None, telemetry=None, log_counts=None, quota=0.3, warmed=True
+):
     notes = ProxyNotes(
         cpuset="0",
         quota=quota,
-        warmed=True,
+        warmed=warmed,
         warm_end_s=WARM_END,
         skipped_draws=0,
         log_counts=log_counts or {},

@@ -22,6 +22,7 @@ DUET = [Window(start_s=START, end_s=END, variants=(0, 1))]
         ("generator", 0.3, "generator_quota = 0.03", {"proxies": (0.1, 0.1)}),
         ("generator", 0.3, "", {"proxies": (0.1, 0.1), "loadgen1__cpu_s": 0.97}),
         ("memcached", 0.3, "", {"memcached__cpu_s": 0.5, "host__support_idle_s": 0}),
+        ("proxy", 0.3, "", {"storage1__cpu_s": 0, "host__support_idle_s": 0}),
         ("disk", 0.3, "", {"proxies": (0.1, 0.1), "host__disk_busy_s": 0.95}),
         ("none", 0.3, "", {"proxies": (0.3, 0.2)}),
         ("none", None, "", {"proxies": (0.6, 0.4)}),

@@ -100,6 +100,7 @@ def test_any_value_in_any_key_is_accepted_or_explained(tmp_path):
         (PAIR + "[sweep.overrides]\nuser_count = [2, 2.0]", "twice"),
         (PAIR + '[sweep.settings."filter:cahce"]\ntries = [1]', "Did you mean 'filter:cache'"),
         (HEAD + "runtme = 'x'", "variants.mine.runtme.*Did you mean 'runtime'"),
+        (HEAD + "settings.'filter:x'.use = 'egg:x'", "not in the pipeline"),
         (HEAD + "middleware = ['nope']", "'nope' is not defined"),
         (HEAD + 'settings.DEFAULT.workers = "1\\n[evil]"', "one line"),
     ],
@@ -127,6 +128,16 @@ def test_a_sweep_is_the_product_of_its_factors(tmp_path):
     ]
     assert seen == [(size, quota, n) for size in (1, 9) for quota in (0.2, "off") for n in ("2", "256")]
     assert [tuple(cell.factors.values()) for cell in cells] == seen
+
+
+def test_the_need_for_warm_up_follows_the_runtime(tmp_path):
+    variants = plan_from(tmp_path, HEAD + 'runtime = "pypy"').cells[0].variants
+    assert [variant.warm_requests for variant in variants] == [1000, 25000]
+
+
+def test_the_manuals_example_makes_a_plan(tmp_path):
+    example = (catalog.home() / "docs/experiments.md").read_text().split("```toml")[1].split("```")[0]
+    assert [cell.scenario.user_count for cell in plan_from(tmp_path, example).cells] == [32, 256]
 
 
 def test_middleware_goes_after_auth():

@@ -61,6 +61,18 @@ def test_with_the_quota_off_storage_is_named_beside_the_verdict(tmp_path):
     assert analysis.summary.claims[0].verdict == "inconclusive"
 
 
+def test_unequal_cpu_is_invalid(tmp_path):
+    found = by_metric(analysis_of(plan_from(tmp_path), telemetry=steady_telemetry((0.3, 0.288))))[
+        "throughput"
+    ]
+    assert (found.bottleneck, found.verdict) == ("proxy", "invalid")
+
+
+def test_a_cold_proxy_gets_no_verdict(tmp_path):
+    summary = analysis_of(plan_from(tmp_path, PAIR + CLAIM), warmed=False).summary
+    assert {found.verdict for found in (*summary.comparisons, *summary.claims)} == {"inconclusive"}
+
+
 def test_smoke_gives_no_verdict(tmp_path):
     assert {c.verdict for c in analysis_of(plan_from(tmp_path, preset="smoke")).summary.comparisons} == {
         "inconclusive"

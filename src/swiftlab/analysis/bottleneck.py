@@ -72,11 +72,12 @@ def _group_pressure(
 
     cores = {tier: tier_cores(telemetry, tier, spans) for tier in SUPPORT_TIERS}
     spare = spare_cores(telemetry, "support", spans)
-    # A tier could have had its own use plus whatever lay idle. When nothing did, every tier was held
-    # up, and the blame goes to the one that took most.
-    offered = sum(cores.values()) + spare
-    load = {tier: cores[tier] / max(offered, 1e-9) for tier in SUPPORT_TIERS}
-    load[max(cores, key=lambda tier: cores[tier])] = 1 - spare / max(offered, 1e-9)
+    # The tiers could have had their own use plus whatever lay idle. Another program that fills the
+    # idle time does not starve them: the scheduler would still give them half.
+    offered = max(sum(cores.values()) + spare, 0 if cpus.shared else len(cpus.support) / 2, 1e-9)
+    load = {tier: cores[tier] / offered for tier in SUPPORT_TIERS}
+    # When the CPUs are full every tier is held up, and the blame goes to the one that took most.
+    load[max(cores, key=lambda tier: cores[tier])] = sum(cores.values()) / offered
 
     node_limit = min(limits.storage_quota or math.inf, cpus.storage_workers)
     nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]

@@ -50,10 +50,12 @@ def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, m
             count = f"About {needed}" if needed else f"Over {stats.MAX_TRIALS}"
             fields |= {"trials_needed": needed, "reason": f"{count} trials would settle it."}
 
-    if reason := validity.why_invalid(cell, trials, pair, metric):
+    if reason := validity.why_invalid(cell, trials, pair, metric, plan.margin):
         fields |= {"verdict": "invalid", "reason": reason, "trials_needed": None}
     elif plan.preset == "smoke":
         fields |= {"verdict": "inconclusive", "reason": "The smoke preset only checks that the lab works."}
+    elif reason := validity.why_unsettled(cell, trials, pair):
+        fields |= {"verdict": "inconclusive", "reason": reason, "trials_needed": None}
     return Comparison(
         cell=cell.factors,
         baseline=plan.baseline,
@@ -87,7 +89,7 @@ def _warm_up(cell: Cell, trials: list[TrialMeasure], variant: int, baseline: int
             for t, s in zip(trials, seconds, strict=True)
             if s is not None
         )
-        return _median(float(np.round(count / cell.cpus.proxy_workers)) for count in served)
+        return _median(float(np.round(count / cell.workers(variant))) for count in served)
 
     shapes = Counter(trial.sides[variant].curve.shape for trial in trials)
     shape = shapes.most_common(1)[0][0]

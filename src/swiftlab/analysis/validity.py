@@ -12,10 +12,12 @@ from swiftlab.analysis.measure import TrialMeasure
 from swiftlab.analysis.stats import estimate
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Cell, Plan
+from swiftlab.saved import proxy_source
 
 MAX_ERROR_SHARE = 0.001
 MAX_STEAL_SHARE = 0.05
 MAX_OTHER_LOAD_SHARE = 0.10
+MAX_CPU_GAP = 0.02
 MAX_DRIFT = 0.03
 # A trial that the host disturbed widens the interval by itself; more than this share is a pattern.
 STRAY_TRIAL_SHARE = 0.25
@@ -34,7 +36,9 @@ def _error_report(name: str, errors: Counter[str], trials: list[TrialMeasure], v
     return f"'{name}' failed requests ({causes}). {advice}"
 
 
-def why_invalid(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric) -> str | None:
+def why_invalid(
+    cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric, margin: float
+) -> str | None:
     for variant in pair:
         name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
         if any(side.errors.total() > MAX_ERROR_SHARE * side.attempts for side in sides):
@@ -49,11 +53,24 @@ def why_invalid(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], m
             "Give it more CPU, or lower the proxies' quota."
         )
     # With a quota of the user's choosing, a limit elsewhere may be the very thing under study.
-    if bottleneck != "proxy" and cell.limits.quota == "auto" and metric != "cpu_per_request":
-        return (
-            f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). "
-            "Close other programs, raise user_count, or set a lower cpu.quota."
-        )
+    if cell.limits.quota != "auto" or metric == "cpu_per_request":
+        return None
+    remedy = "Close other programs, raise user_count, or set a lower cpu.quota."
+    if bottleneck != "proxy":
+        return f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). {remedy}"
+    used = [np.mean([trial.usage[proxy_source(variant)]["cores"] for trial in trials]) for variant in pair]
+    if max(used) / min(used) > 1 + max(margin, MAX_CPU_GAP):
+        return f"The proxies did not get equal CPU: {used[0]:.3f} and {used[1]:.3f} cores. {remedy}"
+    return None
+
+
+def why_unsettled(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int]) -> str | None:
+    for variant in pair:
+        if sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials):
+            return (
+                f"'{cell.variants[variant].name}' had not finished warming up, so this may not be its steady "
+                "speed. Raise warm_max_s, or lower its warm_requests."
+            )
     return None
 
 
@@ -74,8 +91,8 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
         low, high = found.interval()
         if not low <= 1 <= high and abs(math.log(found.ratio)) > MAX_DRIFT:
             yield (
-                f"'{name}' was still changing while measured: against the baseline, its CPU per request moved "
-                f"{found.ratio - 1:+.0%} between the halves. Raise its warm_requests."
+                f"'{name}' was still changing while measured: against the baseline, its CPU per request "
+                f"moved {found.ratio - 1:+.0%} between the halves. Raise its warm_requests."
             )
 
 

@@ -158,7 +158,8 @@ class Cluster:
         container = self._api.create_container(
             image.id,
             ["serve", "proxy"],
-            labels={TRIAL_OF: self._project, TIER: "proxy", "swiftlab.variant": variant.name},
+            # Compose 2 labels the images that it builds, which would pass this off as one of its services.
+            labels={PROJECT: "", TRIAL_OF: self._project, TIER: "proxy", "swiftlab.variant": variant.name},
             environment=variant.environment
             | {
                 "SWIFT_WORKERS": str(len(cpus)),

@@ -10,7 +10,8 @@ from swiftlab.saved import Telemetry
 
 SAMPLE_EVERY_S = 1.0
 MAX_GAP_S = 5.0
-MAX_CLOCK_JUMP_S = 2.0
+# Wide enough for the steps that time sync makes in a virtual machine.
+MAX_CLOCK_JUMP_S = 10.0
 DISK_RESERVE_BYTES = 500 * 2**20
 # Requests under way are still written after the load stops.
 DISK_RESERVE_S = 10

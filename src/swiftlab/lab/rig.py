@@ -156,11 +156,15 @@ class Rig:
     def limit_proxies(self, quota: float | None) -> None:
         for side in self.sides:
             self.cluster.limit(side.proxy, quota)
+        self.require_limits(quota)
+
+    def require_limits(self, quota: float | None) -> None:
+        for side in self.sides:
             cpuset, applied = side.probe.cgroup.cpuset(), side.probe.cgroup.quota()
             if cpuset != format_cpuset(self.cell.cpus.proxy) or abs((applied or 0) - (quota or 0)) > 1e-4:
                 side.probe.require_alive()
                 raise LabError(
-                    f"Docker did not apply the CPU limits: the cpuset is '{cpuset}' and the quota {applied}.",
+                    f"A proxy's limits are not the plan's: its cpuset is '{cpuset}' and quota {applied}.",
                     "Rootless Docker needs the cpu and cpuset controllers delegated to its user.",
                 )
 

@@ -25,7 +25,8 @@ def describe_environment(plan: Plan, cluster: Cluster) -> Environment:
     images = {f"proxy:{name}": cluster.runtime_image(variant) for name, variant in runtimes.items()}
     images |= {tier: cluster.service_image(cluster.members(tier)[0]) for tier in ("storage", "memcached")}
     images["runner"] = cluster.service_image(cluster.runner)
-    return Environment(swiftlab=__version__, host=examine(read_host(cluster.engine())), images=images)
+    host = examine(read_host(cluster.engine()), plan.cells[0].cpus.proxy_workers)
+    return Environment(swiftlab=__version__, host=host, images=images)
 
 
 def _prepare(cell: Cell, cluster: Cluster) -> None:

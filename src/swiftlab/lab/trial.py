@@ -58,7 +58,7 @@ def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
         for index in warming:
             side = rig.sides[index]
             status = side.generator.ask()
-            needed = side.variant.warm_requests * timing.warm_factor * rig.cell.cpus.proxy_workers
+            needed = side.variant.warm_requests * timing.warm_factor * rig.cell.workers(index)
             settled_s = _settled_by(rig, index, load_start_s) if status.ok >= needed else None
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
             failing = status.errors > max(status.ok, rig.cell.scenario.user_count)
@@ -118,6 +118,7 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
     rig.enter("measuring", f"quota {quota:g} cores each" if quota else "no quota")
     windows = tuple(rig.measure(*part) for part in plan.slices(number))
 
+    rig.require_limits(quota)
     trial = Trial(
         cell=cell,
         number=number,

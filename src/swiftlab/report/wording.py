@@ -115,7 +115,7 @@ def _warm_up(variant: VariantResult, trials: int) -> str:
     if warm.payback_seconds is not None:
         text += (
             f" It had repaid the CPU that warming cost after {warm.payback_seconds:.0f} s"
-            f" and {warm.payback_requests_per_worker:,.0f} requests."
+            f" and {warm.payback_requests_per_worker:,.0f} requests per worker."
         )
     return text
 
