@@ -87,7 +87,7 @@ def test_any_value_in_any_key_is_accepted_or_explained(tmp_path):
         (PAIR + "mode = duet", "not valid TOML.*line 3"),
         (PAIR + 'mode = "trio"', "'mode' is 'trio'.*'duet' or 'solo'"),
         (PAIR + 'baseline = "cpyton"', "Did you mean 'cpython'"),
-        (PAIR.replace('"pypy"', '"pipy"'), "Did you mean 'pypy'"),
+        (PAIR.replace('"pypy"', '"pypi"'), "Did you mean 'pypy'"),
         (PAIR.replace(', "pypy"', ""), "'variants'.*at least 2"),
         (PAIR.replace("read-4k", "gone"), "'scenario' is 'gone.scenario'"),
         (PAIR + '[cpu]\nquota = "50%"', "'cpu.quota'.*number of cores"),

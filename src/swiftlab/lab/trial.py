@@ -132,7 +132,8 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
         proxies=tuple(_notes(rig, index, warm_ups[index], windows) for index in rig.everyone),
     )
     # A write that lands after the clean-up would be left behind.
-    rig.drain(rig.everyone)
+    if rig.cell.scenario.writes:
+        rig.drain(rig.everyone)
     rig.monitor.sample()
     records = [side.generator.records() for side in rig.sides]
     return TrialData(trial, records, rig.monitor.telemetry(), [log.text() for log in rig.logs])
