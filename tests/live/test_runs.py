@@ -59,7 +59,8 @@ def test_a_solo_crud_sweep_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_
     middleware = ["planted"]
     settings."filter:planted"."paste.filter_factory" = "swiftlab_planted:filter_factory"
     [presets.smoke]
-    warm_max_s = 1
+    ramp_s = 0
+    warm_max_s = 0
     """
     path = write_experiment(
         tmp_path, text, SCENARIO | {"crud_profile": [3, 3, 2, 1], "container_base": "crud é"}

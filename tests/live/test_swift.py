@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 from support.lab import shell, swift_processes, wait_for
+from swiftclient.client import head_account
 from swiftclient.exceptions import ClientException
 
 pytestmark = pytest.mark.live
@@ -41,8 +42,7 @@ def status_of(call, *arguments):
 def test_auth(lab, proxy, swift):
     assert swift.get_auth()[0].endswith("/v1/AUTH_system")
     assert status_of(lab.connect(proxy, key="wrong").get_auth) == 401
-    swift.token = "AUTH_tk" + "0" * 32
-    assert status_of(swift.head_account) == 401
+    assert status_of(head_account, swift.url, "AUTH_tk" + "0" * 32) == 401
 
 
 def test_container_crud(swift):

@@ -101,6 +101,8 @@ class Launch:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                # A pytest that was itself started in the background would pass on "ignore Ctrl-C".
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     @property

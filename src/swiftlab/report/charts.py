@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
-from swiftlab.analysis.measure import PERCENTILES, SideMeasure, TrialMeasure
+from swiftlab.analysis.measure import PERCENTILES, TrialMeasure
 from swiftlab.records import Floats
 from swiftlab.report.wording import METRIC_NAMES
 from swiftlab.summary import CellResult, Comparison
@@ -76,11 +76,19 @@ class CellCharts:
             )
         axes.set(xlabel="seconds since the load began", ylabel=unit, xlim=(0, spans[1][1]), ylim=(0, None))
 
-    def _per_second(self, axes: Axes, value: Callable[[SideMeasure], Floats], unit: str) -> None:
-        for variant, side in enumerate(self._shown.sides):
-            values = value(side)
+    def _per_second(self, axes: Axes, value: Callable[[int], Floats], unit: str) -> None:
+        for variant in range(len(self._names)):
+            values = value(variant)
             self._line(axes, variant, np.arange(len(values)) + 0.5, values)
         self._mark_phases(axes, unit)
+
+    def _cost_ms(self, variant: int) -> Floats:
+        """Only under steady load: while users leave or return, CPU and requests are out of step."""
+        trial, cost = self._shown.trial, self._shown.sides[variant].timeline.cost_s
+        starts = trial.load_start_s + np.arange(len(cost))
+        spans = [(trial.load_start_s, trial.proxies[variant].warm_end_s), *trial.spans(variant)]
+        loaded = np.logical_or.reduce([(starts >= start) & (starts + 1 <= end) for start, end in spans])
+        return np.where(loaded, cost * 1000, np.nan)
 
     def _ratios(self, axes: Axes) -> None:
         rows = [c for c in self._comparisons if c.metric in ("throughput", "cpu_per_request", "latency_p90")]
@@ -110,10 +118,10 @@ class CellCharts:
         axes.locator_params(axis="x", nbins=5)
 
     def _throughput(self, axes: Axes) -> None:
-        self._per_second(axes, lambda side: side.timeline.served, "good requests per second")
+        self._per_second(axes, lambda v: self._shown.sides[v].timeline.served, "good requests per second")
 
     def _cost(self, axes: Axes) -> None:
-        self._per_second(axes, lambda side: side.timeline.cost_s * 1000, "CPU ms per request")
+        self._per_second(axes, self._cost_ms, "CPU ms per request")
         for variant, side in enumerate(self._shown.sides):
             if second := side.curve.steady_from:
                 cost = side.timeline.cost_s[second] * 1000
@@ -124,12 +132,12 @@ class CellCharts:
     def _gain(self, axes: Axes) -> None:
         base = self._shown.sides[self._baseline]
         # While the baseline rests, or is paused, its measured cost stands in.
-        base_cost = np.nan_to_num(base.timeline.cost_s, nan=base.metrics["cpu_per_request"])
+        base_cost = np.nan_to_num(self._cost_ms(self._baseline), nan=base.metrics["cpu_per_request"] * 1000)
         for variant in self._others:
-            gain = base_cost / self._shown.sides[variant].timeline.cost_s
+            gain = base_cost / self._cost_ms(variant)
             self._line(axes, variant, np.arange(len(gain)) + 0.5, gain)
         axes.axhline(1, color="black", linewidth=0.8)
-        self._mark_phases(axes, "gain in requests per CPU second")
+        self._mark_phases(axes, "gain for equal CPU")
 
     def _latency(self, axes: Axes) -> None:
         positions = np.arange(len(PERCENTILES), dtype=np.float64)
@@ -156,7 +164,7 @@ class CellCharts:
         axes.set_xlabel("cores in use while measured")
 
     def _memory(self, axes: Axes) -> None:
-        self._per_second(axes, lambda side: side.memory_bytes / 2**20, "proxy memory, MB")
+        self._per_second(axes, lambda v: self._shown.sides[v].memory_bytes / 2**20, "proxy memory, MB")
 
     def draw(self) -> Iterator[Chart]:
         one = f"Trial {self._shown.trial.number + 1}."
@@ -165,7 +173,7 @@ class CellCharts:
             (
                 self._throughput,
                 "Throughput",
-                f"{one} Warm-up has no quota, and a proxy that is warm rests.",
+                f"{one} Warm-up has no quota, and a warm proxy rests. Compare rates only where measured.",
             ),
             (
                 self._gain,

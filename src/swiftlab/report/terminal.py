@@ -44,10 +44,11 @@ def show_table(console: Console, table: Table) -> None:
 def show_plan(console: Console, plan: Plan) -> None:
     cpus, trials = plan.cells[0].cpus, len(plan.cells) * plan.timing.trials
     say(console, [f"{plan.experiment}: {plan.description}" if plan.description else plan.experiment], "bold")
+    cells = f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
+    time = wording.duration(trials * guess_trial_s(plan))
     lines = [
         f"Variants: {', '.join(plan.names)}, {wording.MODES[plan.mode]}. Baseline: {plan.baseline}.",
-        f"Preset {plan.preset}: {trials} trials in {len(plan.cells)} cell(s), "
-        f"roughly {wording.duration(trials * guess_trial_s(plan))}.",
+        f"Preset {plan.preset}: {trials} trials{cells}, roughly {time}.",
         f"CPUs: {cpus.describe()}.",
     ]
     say(console, [*lines, *cpus.notes])

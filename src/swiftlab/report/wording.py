@@ -124,7 +124,8 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     yield f"{LIMITS[cell.bottleneck]}: {cell.evidence}."
     quota = f"a quota of {cell.quota:g} cores each" if cell.quota else "no quota"
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
-    yield f"{cell.trials} trial(s) of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
+    trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
+    yield f"{trials} of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
     for variant in cell.variants:
         yield _warm_up(variant, cell.trials)
     for variant in cell.variants:
@@ -155,9 +156,8 @@ def describe_claim(claim: ClaimResult) -> str:
         if claim.measured is None
         else f" Ours: {ratio(claim.measured)} ({interval(claim.low, claim.high)})."
     )
-    return (
-        f"Published: {claim.claimed:g}x ({claim.source}).{ours} Verdict: {claim.verdict}, as {claim.reason}."
-    )
+    published = f"Published: {claim.claimed:g}x, in {claim.source}."
+    return f"{published}{ours}\nVerdict: {claim.verdict}, as {claim.reason}."
 
 
 def describe_stop(summary: Summary) -> str | None:
