@@ -48,7 +48,7 @@ for_each_at_once() {
     trap 'for pid in $pids; do pkill -P "$pid"; kill "$pid"; done 2>/dev/null; exit 130' INT TERM
     for pid in $pids; do wait "$pid" || status=$?; done
     trap - INT TERM
-    [ $status = 0 ] || exit $status
+    [ "$status" = 0 ] || exit "$status"
 }
 
 # The value that the user or an earlier launch gave, with Compose's precedence: environment, then .env.

@@ -4,8 +4,8 @@ set -euxo pipefail
 
 ruff check --no-cache .
 ruff format --no-cache --check .
-shellcheck --external-sources .ci/run scripts/{up,test,swiftlab} scripts/lib/lint.sh \
-    images/stand-ins/finish images/swift/install images/swift/rootfs/bin/* --check-sourced
+shellcheck .ci/run scripts/{up,test,swiftlab} scripts/lib/*.sh \
+    images/stand-ins/finish images/swift/install images/swift/rootfs/bin/*
 mypy --cache-dir=/dev/null
 
 cd loadgen
