@@ -97,7 +97,7 @@ explain_failed_start() {
 
 start_cluster() {
     local service state
-    say "Starting the cluster"
+    cluster_is_up || say "Starting the cluster"
     compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start
     for service in "${SERVICES[@]}"; do
         # The health check's own limits end this wait.

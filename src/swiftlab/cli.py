@@ -78,13 +78,19 @@ def _find_unfinished(experiment: str | None, out: Path | None) -> tuple[RunFolde
 
 
 def _plan_again(folder: RunFolder, source: str | None) -> Plan:
-    """Made from the files again, since the saved plan holds no secrets."""
-    saved = folder.plan()
-    plan = make_plan(catalog.load(source or saved.source), saved.preset, state.lab_layout(), saved.seed)
+    saved, layout = folder.plan(), state.lab_layout()
+    # The saved plan holds no secrets, so a variant that has any needs its file again.
+    if source or any(variant.secrets() for variant in saved.cells[0].variants):
+        plan = make_plan(catalog.load(source or saved.source), saved.preset, layout, saved.seed)
+    else:
+        cells = tuple(
+            cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
+        )
+        plan = saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": cells})
     public = plan.without_secrets()
     if changed := [key for key, value in saved if key != "source" and value != getattr(public, key)]:
         raise BadInput(
-            f"{folder.path} was planned with other {', '.join(changed)} than {plan.source} gives now.",
+            f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
             "Undo the change to the experiment, swift-conf/ or the CPU settings, or start a new run.",
         )
     return plan
@@ -165,7 +171,8 @@ def compare(first: Run, second: Run) -> None:
     if not found:
         raise BadInput(
             f"{first} and {second} have no comparison in common.",
-            "Give two runs with finished trials of the same variants, baseline and sweep.",
+            f"The first has {', '.join(runs[0].plan.names)} and the second {', '.join(runs[1].plan.names)}. "
+            "Both need finished trials of the same variants, baseline and sweep.",
         )
     terminal.show_changes(console, found)
     notes = [f"Warning: {difference}" for difference in differences(*runs)]

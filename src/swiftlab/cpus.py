@@ -93,7 +93,7 @@ def plan_cpus(
         notes.append("The proxies share a physical core with storage (SMT), so each slows the other.")
     if not roomy and not proxy_cores:
         notes.append(
-            f"The article's proxy had {ARTICLE_PROXY_CORES} cores, which takes "
+            f"A full-size proxy has {ARTICLE_PROXY_CORES} cores, which takes "
             f"{ARTICLE_PROXY_CORES + MIN_SUPPORT_CORES} CPUs. The lab has {len(cpus)}, "
             f"so it is scaled down to {len(proxy)} (SWIFTLAB_PROXY_CORES overrides this)."
         )
@@ -107,5 +107,8 @@ class Layout(Frozen):
     cores: tuple[tuple[int, ...], ...]
     proxy_cores: int | None = None
 
-    def plan(self) -> CpuPlan:
+    def plan(self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores") -> CpuPlan:
+        """An experiment's own `proxy_cores` beats the lab's."""
+        if proxy_cores is not None:
+            return plan_cpus(self.cores, proxy_cores, source)
         return plan_cpus(self.cores, self.proxy_cores, "SWIFTLAB_PROXY_CORES")

@@ -18,7 +18,6 @@ BASE_MEMORY_GB, WORKER_MEMORY_GB = 1.5, 0.7
 MIN_DISK_GB = 5
 # Wider than the gap between the favoured and the ordinary cores of one type.
 MIXED_CORES_RATIO = 1.2
-HIDDEN_BY_VM = "A virtual machine hides this; check it on the real host."
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def _finding(
     name: str, value: str | None, good: bool, effect: str, change: str, mild: bool = False
 ) -> Finding:
     if value is None:
-        return Finding(name=name, value="not visible", state="unknown", effect=effect, change=HIDDEN_BY_VM)
+        return Finding(name=name, value="not visible", state="unknown", effect=effect, change=change)
     state = "good" if good else "note" if mild else "warning"
     return Finding.model_validate(
         {"name": name, "value": value, "state": state, "effect": effect, "change": change}
@@ -76,10 +75,14 @@ def _turbo(host: Host) -> Finding:
 def _frequency(host: Host) -> Finding:
     lows, highs = (list(map(int, host.per_cpu(f"cpufreq/scaling_{end}_freq"))) for end in ("min", "max"))
     fixed = bool(lows) and lows == highs
-    value, low = None, 0
+    value, low = None, "<kHz>"
     if lows and highs:
-        low = min(highs)
-        value = f"fixed at {low / 1e6:g} GHz" if fixed else f"{min(lows) / 1e6:g} to {max(highs) / 1e6:g} GHz"
+        low = str(min(highs))
+        value = (
+            f"fixed at {min(highs) / 1e6:g} GHz"
+            if fixed
+            else f"{min(lows) / 1e6:g} to {max(highs) / 1e6:g} GHz"
+        )
     effect = "The article fixed the frequency. A moving one changes CPU per request from minute to minute."
     change = f"sudo cpupower frequency-set --min {low} --max {low}"
     return _finding("frequency", value, fixed, effect, change, mild=True)
@@ -169,7 +172,13 @@ def examine(host: Host, proxy_workers: int = 1) -> tuple[Finding, ...]:
     return (
         *(Finding(name=name, value=value, state="good") for name, value in identity.items()),
         *(check(host) for check in checks),
-        _room("free disk", host.disk_free_bytes, MIN_DISK_GB, "WRITE runs stop early.", "docker image prune"),
+        _room(
+            "free disk",
+            host.disk_free_bytes,
+            MIN_DISK_GB,
+            "Runs that write stop when it runs low.",
+            "docker image prune",
+        ),
         _room(
             "free memory",
             int(memory[1]) * 1024 if memory else 0,

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from swiftlab.base import BadInput, Frozen
-from swiftlab.cpus import CpuPlan, Layout, plan_cpus
+from swiftlab.cpus import CpuPlan, Layout
 from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.experiment import Claim, Limits, Mode, Overrides, Preset, Timing, VariantFile
 from swiftlab.inputs.reading import suggest, validate
@@ -200,9 +200,7 @@ def _resolve_cell(point: dict[tuple[str, ...], Any], inputs: Inputs, layout: Lay
         for key, value in point.items()
     }
 
-    cpus = layout.plan()
-    if limits.proxy_cores is not None:
-        cpus = plan_cpus(layout.cores, limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores")
+    cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores")
     if isinstance(limits.quota, float) and limits.quota > len(cpus.proxy):
         raise BadInput(
             f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",

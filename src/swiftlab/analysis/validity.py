@@ -80,7 +80,7 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
     if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
         yield _error_report(name, errors, trials, variant)
     if plan.preset != "smoke" and (cold := sum(not note.warmed for note in notes)):
-        yield f"'{name}' had not settled in {cold} trial(s). Raise warm_max_s."
+        yield f"'{name}' had not settled in {cold} of {len(trials)} trials. Raise warm_max_s."
     if skipped := sum(note.skipped_draws for note in notes):
         yield f"'{name}' skipped {skipped:,} draws for lack of objects. Delete less, or create more."
 

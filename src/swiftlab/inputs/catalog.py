@@ -50,7 +50,7 @@ def _find_scenario(name: str, experiment: Path) -> Path:
     )
 
 
-def _proxy_conf() -> dict[str, dict[str, str]]:
+def proxy_conf() -> dict[str, dict[str, str]]:
     path = home() / "swift-conf" / "proxy-server.conf"
     # No section is the default one here, so that [DEFAULT] stays apart from the others.
     parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
@@ -77,4 +77,4 @@ def load(name_or_path: str) -> Inputs:
     experiment = validate(Experiment, read_toml(path), path)
     scenario_path = _find_scenario(experiment.scenario, path)
     scenario = validate(Scenario, read_json(scenario_path), scenario_path)
-    return Inputs(path.stem, name_or_path, experiment, scenario, shipped_variants(), _proxy_conf())
+    return Inputs(path.stem, name_or_path, experiment, scenario, shipped_variants(), proxy_conf())

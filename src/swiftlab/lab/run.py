@@ -17,7 +17,7 @@ from swiftlab.saved import Environment, Stop
 from swiftlab.store import RunFolder
 
 REPLICAS = 3
-INTERRUPTED = Stop(kind="interrupted", cause="The run was interrupted.", remedy="")
+INTERRUPTED = Stop(kind="interrupted", cause="It was interrupted.", remedy="")
 
 
 def describe_environment(plan: Plan, cluster: Cluster) -> Environment:
@@ -48,6 +48,7 @@ def _run_trials(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progr
             progress.begin_trial(index, number)
             # Every trial starts from the preloaded objects alone.
             if number == missing[0] or cell.scenario.writes:
+                progress.show("preparing the cluster", "")
                 sweep(cluster)
                 _prepare(cell, cluster)
             rig = Rig(cell, cluster, progress.show)

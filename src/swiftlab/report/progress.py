@@ -14,6 +14,7 @@ from swiftlab.saved import TrialData
 
 LOG_EVERY_S = 20
 # Rough figures for the first estimate. After one trial, the trials' own pace takes over.
+GUESS_ONCE_S = 20
 GUESS_START_S = 8
 GUESS_REQUESTS_PER_S = 400
 GUESS_SLICE_GAP_S = 4
@@ -39,13 +40,16 @@ class Progress:
 
     def say(self, text: str) -> None:
         self._live.stop()
-        self._console.print(Text(text), soft_wrap=True)
+        self._console.print(Text(text), soft_wrap=not self._console.is_terminal)
 
     def remaining_s(self) -> float:
         # The first trial also calibrates, so it stops counting once there are others.
         typical = self._durations[1:] or self._durations or [guess_trial_s(self._plan)]
         each = sum(typical) / len(typical)
-        return max(each - (self._clock() - self._began), 5) + each * (self._left - 1)
+        this = each if self._durations else each + GUESS_ONCE_S
+        # A trial that overruns is given a little more at a time.
+        spent = self._clock() - self._began
+        return max(this - spent, spent / 5) + each * (self._left - 1)
 
     def begin_trial(self, cell: int, number: int) -> None:
         title = cell_title(self._plan.cells[cell].factors)

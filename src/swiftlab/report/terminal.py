@@ -10,7 +10,7 @@ from rich.text import Text
 from swiftlab.analysis.compare import Change
 from swiftlab.plan import Plan
 from swiftlab.report import wording
-from swiftlab.report.progress import guess_trial_s
+from swiftlab.report.progress import GUESS_ONCE_S, guess_trial_s
 from swiftlab.report.wording import Table
 from swiftlab.saved import Finding
 from swiftlab.summary import Summary
@@ -28,7 +28,7 @@ def make_console(stderr: bool = False) -> Console:
 
 def say(console: Console, lines: Iterable[str], style: str = "") -> None:
     for line in lines:
-        console.print(Text(line, style), soft_wrap=True)
+        console.print(Text(line, style), soft_wrap=not console.is_terminal)
 
 
 def show_table(console: Console, table: Table) -> None:
@@ -43,9 +43,13 @@ def show_table(console: Console, table: Table) -> None:
 
 def show_plan(console: Console, plan: Plan) -> None:
     cpus, trials = plan.cells[0].cpus, len(plan.cells) * plan.timing.trials
-    say(console, [f"{plan.experiment}: {plan.description}" if plan.description else plan.experiment], "bold")
+    say(
+        console,
+        [f"{plan.experiment}: {plan.description}" if plan.description else f"Experiment {plan.experiment}"],
+        "bold",
+    )
     cells = f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
-    time = wording.duration(trials * guess_trial_s(plan))
+    time = wording.duration(GUESS_ONCE_S + trials * guess_trial_s(plan))
     lines = [
         f"Variants: {', '.join(plan.names)}, {wording.MODES[plan.mode]}. Baseline: {plan.baseline}.",
         f"Preset {plan.preset}: {trials} trials{cells}, roughly {time}.",
@@ -89,12 +93,16 @@ def show_changes(console: Console, changes: list[Change]) -> None:
 
 
 def show_findings(console: Console, findings: Iterable[Finding]) -> None:
-    for finding in findings:
+    # What needs attention comes last, next to the prompt.
+    order = ["good", "unknown", "note", "warning"]
+    for finding in sorted(findings, key=lambda finding: order.index(finding.state)):
         state = (f"{finding.state:8}", STYLES.get(finding.state, "dim"))
         console.print(Text.assemble(state, (finding.name, "bold"), f": {finding.value}"), soft_wrap=True)
-        details = [finding.effect, finding.change and f"To change: {finding.change}"]
+        lead = {"good": "Nothing to do. Otherwise", "unknown": "Check on the real host. To change"}
+        change = f"{lead.get(finding.state, 'To change')}: {finding.change}"
+        details = [f"Why it matters: {finding.effect}", change] if finding.effect else []
         say(
             console,
-            (f"          {line}" for line in details if line),
+            (f"          {line}" for line in details),
             "dim" if finding.state == "good" else "",
         )

@@ -26,6 +26,7 @@ LIMITS = {
     "none": "No tier was saturated",
     "unknown": "The bottleneck is unknown",
 }
+SMOKE = "The smoke preset gives no verdict: its proxies are cold, and the figures below mean nothing."
 MODES = {"duet": "loaded at once on the same CPUs (duet)", "solo": "loaded one at a time (solo)"}
 
 
@@ -74,7 +75,7 @@ def headline(found: Comparison, summary: Summary) -> str:
     if found.verdict == "invalid":
         return f"No verdict on {variant} against {baseline}: the measurement is invalid. {found.reason}"
     if summary.preset == "smoke":
-        return f"{variant} and {baseline} both served requests. The smoke preset is too short for a verdict."
+        return f"{variant} and {baseline} both served requests. {SMOKE}"
     figures = f"{ratio(found.ratio)} the requests per second (95% interval {interval(found.low, found.high)})"
     sentence = {
         "better": f"{variant} is faster than {baseline}: it serves {figures}.",
@@ -126,6 +127,8 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
     yield f"{trials} of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
+    if cell.quota:
+        yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
     for variant in cell.variants:
         yield _warm_up(variant, cell.trials)
     for variant in cell.variants:

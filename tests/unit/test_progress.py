@@ -1,0 +1,23 @@
+import io
+
+from rich.console import Console
+from support.synthetic import plan_from, trial_data
+
+from swiftlab.report.progress import Progress
+
+
+def test_the_time_left_follows_the_trials_own_pace_in_plain_lines(tmp_path):
+    now, out = [0.0], io.StringIO()
+    progress = Progress(Console(file=out, force_terminal=False), plan_from(tmp_path), 2, lambda: now[0])
+    for number, seconds in (2, 100), (3, 30):
+        progress.begin_trial(0, number)
+        now[0] += seconds
+        progress.end_trial(trial_data(number))
+    progress.begin_trial(0, 4)
+    now[0] += 10
+    progress.show("measuring", "no quota")
+    progress.show("measuring", "")
+    assert out.getvalue().splitlines()[1:] == [
+        "Trial 4/6: done. Requests per second: cpython 100, pypy 200",
+        "Trial 5/6: measuring, no quota; about 50 s left",
+    ]
