@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import docker
@@ -106,6 +107,17 @@ class Cluster:
                 "crash",
             )
         return [self._member(details) for details in services]
+
+    def restart_outdated_proxies(self) -> None:
+        """A standing proxy older than memcached holds dead connections, and would lock itself out."""
+
+        def started(details: dict[str, Any]) -> datetime:
+            return datetime.fromisoformat(details["State"]["StartedAt"])
+
+        newest = max(map(started, self._services("memcached")))
+        for details in self._services("proxy"):
+            if started(details) < newest:
+                self._api.restart(details["Id"], timeout=5)
 
     def engine(self) -> dict[str, Any]:
         return dict(self._api.info())

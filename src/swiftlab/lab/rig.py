@@ -44,7 +44,7 @@ class Side:
         return oldest is None or oldest > time_ns
 
 
-def _await_health(proxy: Member) -> None:
+def await_health(proxy: Member) -> None:
     deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline and not math.isnan(process_cpu_s(proxy.pid)):
         try:
@@ -86,7 +86,7 @@ class Rig:
             image = environment.images[f"proxy:{variant.runtime}"]
             proxies[index] = cluster.start_proxy(variant, image, cell.cpus.proxy, self.logs[index].feed)
         for proxy in proxies.values():
-            _await_health(proxy)
+            await_health(proxy)
 
         for index, variant in enumerate(cell.variants):
             proxy = proxies[index]

@@ -9,7 +9,7 @@ from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.monitor import require_space
 from swiftlab.lab.objects import note_load, sweep
 from swiftlab.lab.probes import sample_host
-from swiftlab.lab.rig import Rig
+from swiftlab.lab.rig import Rig, await_health
 from swiftlab.lab.trial import run_trial
 from swiftlab.plan import Cell, Plan
 from swiftlab.report.progress import Progress
@@ -41,6 +41,9 @@ def _prepare(cell: Cell, cluster: Cluster) -> None:
 
 def _run_trials(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress) -> None:
     environment, finished = folder.environment(), folder.trials()
+    cluster.restart_outdated_proxies()
+    for proxy in cluster.members("proxy"):
+        await_health(proxy)
     for index, cell in enumerate(plan.cells):
         done = [trial for trial in finished if trial.cell == index]
         missing = sorted(set(range(plan.timing.trials)) - {trial.number for trial in done})

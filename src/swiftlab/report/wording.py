@@ -127,7 +127,7 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
     yield f"{trials} of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
-    if cell.quota:
+    if cell.quota and summary.preset != "smoke":
         yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
     for variant in cell.variants:
         yield _warm_up(variant, cell.trials)
