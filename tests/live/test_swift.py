@@ -50,7 +50,9 @@ def test_container_crud(swift):
     swift.put_container(name, {"X-Container-Meta-Colour": "red"})
     swift.post_container(name, {"X-Container-Meta-Colour": "blue"})
     assert swift.head_container(name)["x-container-meta-colour"] == "blue"
-    assert [entry["name"] for entry in swift.get_account(prefix=name)[1]] == [name]
+    wait_for(
+        lambda: [entry["name"] for entry in swift.get_account(prefix=name)[1]] == [name], "the listing", 10
+    )
     swift.delete_container(name)
     assert status_of(swift.head_container, name) == 404
 
@@ -94,7 +96,8 @@ def test_every_node_holds_a_replica(lab, swift, box):
     swift.put_object(box, "o", body)
     for node in NODES:
         search = f"find /srv/node -name '*.data' -mmin -2 -exec grep -l {body} {{}} + | wc -l"
-        assert shell(lab.service(node), search) == "1"
+        # Swift answers once two of the three have it.
+        wait_for(lambda node=node, search=search: shell(lab.service(node), search) == "1", node, 10)
 
 
 def test_reads_go_on_with_a_node_stopped_and_swift_says_so(lab, box):

@@ -179,6 +179,8 @@ class Rig:
     def _run_only(self, variants: tuple[int, ...]) -> None:
         """Loads these variants in full, and pauses the others once their requests have ended."""
         self.drain(tuple(index for index in self.everyone if index not in variants))
+        # Or a proxy that has just died would be reported as Docker's failure to pause it.
+        self._check()
         for index, side in enumerate(self.sides):
             if side.paused != (index not in variants):
                 side.paused = not side.paused
