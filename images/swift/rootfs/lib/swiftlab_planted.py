@@ -4,6 +4,7 @@ The burn is timed with the process's own CPU clock, so the truth that it prints 
 cgroup counters and request records from which the lab makes its estimate.
 """
 
+import itertools
 import os
 import time
 
@@ -13,7 +14,10 @@ if MYPY:
 
     App = Callable[[Any, Any], Any]
 
-REPORT_EVERY_S = 0.25
+# In lumps, and with few looks at the clock. Each look is a system call and each burn cools the caches,
+# and those costs would fall outside the timed part.
+BURN_EVERY = 16
+SPIN = 20000
 # Python 2 has only time.clock, which on Linux is the same clock.
 cpu_clock = getattr(time, "process_time", None) or vars(time)["clock"]  # type: Callable[[], float]
 
@@ -25,20 +29,25 @@ class Planted(object):
         self.share = share
         self.burnt = 0.0
         self.origin = cpu_clock()
-        self.next_report = 0.0
+        self.requests = 0
 
-    def __call__(self, environ, start_response):
-        # type: (Any, Any) -> Any
+    def burn(self):
+        # type: () -> None
         began = now = cpu_clock()
         owed = self.share * (began - self.origin - self.burnt) - self.burnt
         while now - began < owed:
-            sum(range(200))
+            for _ in itertools.repeat(None, SPIN):
+                pass
             now = cpu_clock()
         self.burnt += now - began
-        if time.time() >= self.next_report:
-            self.next_report = time.time() + REPORT_EVERY_S
-            # Swift replaces sys.stderr with its logger, which would cost more.
-            os.write(2, b"swiftlab-planted %d %.6f %.6f\n" % (os.getpid(), self.burnt, now))
+        # Swift replaces sys.stderr with its logger, which would cost more.
+        os.write(2, b"swiftlab-planted %d %.6f %.6f\n" % (os.getpid(), self.burnt, now))
+
+    def __call__(self, environ, start_response):
+        # type: (Any, Any) -> Any
+        self.requests += 1
+        if self.requests % BURN_EVERY == 0:
+            self.burn()
         return self.app(environ, start_response)
 
 
