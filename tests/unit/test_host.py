@@ -1,5 +1,7 @@
 """Reading the host and its cgroups, on trees laid out as other machines have them."""
 
+import time
+
 import pytest
 
 from swiftlab.base import LabError
@@ -108,3 +110,12 @@ def test_the_proxy_log_counts_symptoms_and_hides_secrets():
     assert log.counts == {"memcached_lockout": 1}
     assert log.text().startswith("key <hidden> token <hidden>\n")
     assert log.text().count("\n") == 400
+
+
+def test_the_planted_share_counts_only_what_was_burnt_while_measured():
+    log = ProxyLog([])
+    log.feed(b"swiftlab-planted 7 0.0 0.0\nswiftlab-planted 7 5.0 6.0\n")
+    start = time.monotonic()
+    log.feed(b"swiftlab-planted 7 6.0 17.0\n")
+    assert log.planted_share([(start, time.monotonic())]) == pytest.approx(0.1)
+    assert log.text() == ""

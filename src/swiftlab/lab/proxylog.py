@@ -1,5 +1,6 @@
 """Follows a trial proxy's output: counts known symptoms and keeps a bounded, secret-free excerpt."""
 
+import itertools
 import re
 import time
 from collections import Counter, deque
@@ -41,10 +42,10 @@ class ProxyLog:
     def planted_share(self, spans: list[Span]) -> float | None:
         """CPU that the planted middleware says it burnt while measured, over all the worker's other CPU."""
         burnt = total = 0.0
-        for start, end in spans:
-            inside = [entry for entry in self._planted if start <= entry[0] <= end]
-            for worker in {entry[1] for entry in inside}:
-                own = [entry for entry in inside if entry[1] == worker]
-                burnt += own[-1][2] - own[0][2]
-                total += own[-1][3] - own[0][3]
+        for worker in {entry[1] for entry in self._planted}:
+            own = [entry for entry in self._planted if entry[1] == worker]
+            for before, after in itertools.pairwise(own):
+                if any(start <= after[0] <= end for start, end in spans):
+                    burnt += after[2] - before[2]
+                    total += after[3] - before[3]
         return burnt / (total - burnt) if total > burnt else None
