@@ -7,7 +7,7 @@ FROM ${DEBIAN_BASE} AS loadgen
 COPY images/ca /opt/swiftlab/ca
 COPY loadgen /opt/swiftlab/loadgen
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates cargo \
+ && apt-get install -y --no-install-recommends ca-certificates cargo libssl-dev pkg-config \
  && cd /opt/swiftlab && { cat /etc/ssl/certs/ca-certificates.crt ca/*.crt >ca.crt 2>/dev/null || true; } \
  && CARGO_HTTP_CAINFO=$PWD/ca.crt cargo install --locked --path loadgen --root /usr/local \
  && rm -rf loadgen ~/.cargo /usr/include /usr/lib/linux /usr/lib/rustlib /usr/lib/*/libLLVM* /var/lib/apt/lists
@@ -30,5 +30,5 @@ RUN apt-get update \
  && python3 -m venv venv \
  && pip install --no-deps --no-compile -r build/requirements.txt && pip check \
  && find venv -type d -name tests -prune -exec rm -r {} + \
- && PYTHONDONTWRITEBYTECODE= python -c 'import docker, jinja2, matplotlib.backends.backend_svg, matplotlib.figure, pydantic.main, rich.live, rich.table, ruptures, scipy.stats, typer'
+ && PYTHONDONTWRITEBYTECODE= python -c 'import docker, jinja2, msgpack, matplotlib.backends.backend_svg, matplotlib.figure, pydantic.main, rich.live, rich.table, ruptures, scipy.stats, typer'
 COPY --from=loadgen /usr/local/bin/swiftlab-loadgen /usr/local/bin/

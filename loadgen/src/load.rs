@@ -1,163 +1,326 @@
-//! The closed loop: each user sends its next request when the last one has ended.
+//! The users: each takes the next draw when it is free, performs it and records it.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Mutex};
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
+use rustix::time::ClockId;
 use serde::Serialize;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
-use crate::client::{Account, Connection};
-use crate::plan::Plan;
-use crate::record::{Outcome, Record, now_ns};
-use crate::setup::{set_up, usable_until};
+use crate::account::{Account, Answer, Call, Client};
+use crate::chores::{Chores, Step};
+use crate::plan::{Format, Phase, Plan};
+use crate::record::{Outcome, Record, clock_ns, now_ns};
+use crate::schedule::Schedule;
+use crate::statfile::{StatFile, mark};
 use crate::workload::{Job, Operation, Workload};
 
 /// Keeps users from spinning when the server is gone or the scenario has run out of objects.
 const PAUSE: Duration = Duration::from_millis(50);
 const SKIPS_BEFORE_PAUSE: u32 = 100;
+const WRITE_BYTES: usize = 1 << 16;
+const MAX_MARKS: usize = 2000;
 
+/// Counts are of recorded phases.
 #[derive(Clone, Default, Serialize)]
 pub struct Status {
     ok: u64,
     errors: u64,
     skipped: u64,
-    /// When the oldest request still under way was drawn.
+    unrecorded: u64,
+    /// Draws of a fixed rate that are overdue.
+    backlog: u64,
+    /// When the oldest draw that has not ended was due. Nothing means that the phase is over.
     oldest_ns: Option<u64>,
+    /// Steps left of the set-up or the clean-up.
+    chores: usize,
+    cpu_s: f64,
+    /// ssbench's progress characters since the last status.
+    marks: String,
 }
 
 struct State {
     workload: Workload,
+    schedule: Schedule,
+    /// Counts the phases.
+    epoch: u64,
     totals: Status,
     busy_since_ns: Vec<Option<u64>>,
-    records: BufWriter<File>,
-    write_error: Option<io::Error>,
+    stat_file: StatFile,
+    unwritten: Vec<u8>,
+    records: File,
+    failure: Option<Error>,
+}
+
+impl State {
+    fn write(&mut self) {
+        if let Err(error) = self.records.write_all(&self.unwritten) {
+            self.failure = Some(Error::new(error).context("writing the records"));
+        }
+        self.unwritten.clear();
+    }
 }
 
 pub struct Load {
-    plan: Arc<Plan>,
-    account: Account,
-    active_users: watch::Sender<usize>,
+    plan: &'static Plan,
+    account: Option<&'static Account>,
+    setup_account: Option<&'static Account>,
+    chores_left: AtomicUsize,
+    epoch: watch::Sender<u64>,
     state: Mutex<State>,
 }
 
+fn whole_seconds(ns: u64) -> u32 {
+    (ns / 1_000_000_000) as u32
+}
+
+/// Until when an object written at `written_ns` may be drawn. A tenth of its life and the second
+/// that Swift rounds away are left for requests still under way.
+fn usable_until_s(plan: &Plan, written_ns: u64) -> u32 {
+    plan.delete_after_s.map_or(u32::MAX, |life_s| {
+        whole_seconds(written_ns + life_s.saturating_sub(1) * 900_000_000)
+    })
+}
+
 impl Load {
-    /// Sets the scenario up and starts the users, all idle.
-    pub async fn prepare(plan: Arc<Plan>) -> Result<Arc<Self>> {
-        let file = File::create(&plan.records).context("creating the records file")?;
-        let state = State {
-            workload: set_up(&plan).await?,
-            totals: Status::default(),
-            busy_since_ns: vec![None; plan.users],
-            records: BufWriter::with_capacity(1 << 16, file),
-            write_error: None,
+    /// Begins the set-up, and starts the users, all idle.
+    pub fn start(plan: Plan) -> Result<&'static Self> {
+        let plan: &'static Plan = Box::leak(Box::new(plan));
+        let account = |target: &'static Option<_>| {
+            let found = target.as_ref().map(|target| Account::new(plan, target));
+            found.transpose()
         };
-        let load = Arc::new(Self {
-            account: Account::log_in(&plan, &plan.auth_url).await?,
-            active_users: watch::Sender::new(0),
-            state: Mutex::new(state),
+        let records = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&plan.records);
+        let state = State {
+            workload: Workload::new(&plan.classes, plan.containers.len() as u32, plan.seed),
+            schedule: Schedule::default(),
+            epoch: 0,
+            totals: Status::default(),
+            busy_since_ns: vec![None; plan.users.get()],
+            stat_file: StatFile::new(plan),
+            unwritten: Vec::new(),
+            records: records.context("opening the records file")?,
+            failure: None,
+        };
+        let load: &'static Self = Box::leak(Box::new(Self {
             plan,
-        });
-        for user in 0..load.plan.users {
-            tokio::spawn(load.clone().run_user(user));
+            account: account(&plan.target)?,
+            setup_account: account(&plan.setup_target)?,
+            chores_left: AtomicUsize::new(0),
+            epoch: watch::Sender::new(0),
+            state: Mutex::new(state),
+        }));
+        load.set_up();
+        for thread in 0..plan.threads.get() {
+            load.on_new_thread(async move {
+                let users = (thread..plan.users.get()).step_by(plan.threads.get());
+                let tasks: JoinSet<_> = users.map(|user| load.run_user(user)).collect();
+                tasks.join_all().await;
+                Ok(())
+            });
         }
         Ok(load)
     }
 
-    /// Users beyond the new count finish their request and then wait, connections open.
-    pub fn set_users(&self, users: usize) {
-        self.active_users.send_replace(users);
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// A runtime for each thread: stealing work between them would cost more than it evens out.
+    fn on_new_thread(&'static self, work: impl Future<Output = Result<()>> + Send + 'static) {
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                // Or thousands of users would each get a thread to look the host's name up.
+                .max_blocking_threads(4)
+                .build();
+            if let Err(error) = runtime.map_err(Error::new).and_then(|r| r.block_on(work)) {
+                self.state().failure = Some(error);
+            }
+        });
+    }
+
+    fn chores(&'static self, steps: usize) -> Option<Chores> {
+        let account = self.setup_account.or(self.account)?;
+        self.chores_left.store(steps, SeqCst);
+        Some(Chores {
+            plan: self.plan,
+            account,
+            left: &self.chores_left,
+        })
+    }
+
+    fn set_up(&'static self) {
+        let (plan, objects) = (self.plan, self.state().workload.stored());
+        if let Some(chores) = self.chores(plan.containers.len() + objects.len()) {
+            let containers = (0..plan.containers.len() as u32).map(Step::Container);
+            let preload = |object| {
+                let until_s = usable_until_s(plan, now_ns());
+                Step::Preload(self.state().workload.preload(object, until_s))
+            };
+            self.on_new_thread(async move {
+                chores
+                    .run(containers, plan.container_concurrency.get())
+                    .await?;
+                chores
+                    .run(
+                        objects.into_iter().map(preload),
+                        plan.object_concurrency.get(),
+                    )
+                    .await
+            });
+        }
+    }
+
+    pub fn clean_up(&'static self) {
+        let objects = self.state().workload.created();
+        if let Some(chores) = self.chores(objects.len()) {
+            let (steps, plan) = (objects.into_iter().map(Step::Remove), self.plan);
+            self.on_new_thread(
+                async move { chores.run(steps, plan.object_concurrency.get()).await },
+            );
+        }
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        let mut state = self.state();
+        if phase != state.schedule.phase {
+            state.schedule = Schedule::new(phase, now_ns());
+            state.epoch += 1;
+            self.epoch.send_replace(state.epoch);
+        }
     }
 
     /// Every request that a status counts is in the records file.
     pub fn status(&self) -> Result<Status> {
-        let mut state = self.state.lock().unwrap();
-        let written = state
-            .write_error
-            .take()
-            .map_or_else(|| state.records.flush(), Err);
-        written.context("writing the records file")?;
-        let oldest_ns = state.busy_since_ns.iter().flatten().min().copied();
+        let mut state = self.state();
+        state.write();
+        state.failure.take().map_or(Ok(()), Err)?;
+        let now = now_ns();
+        let busy = state.busy_since_ns.iter().flatten().copied();
         Ok(Status {
-            oldest_ns,
+            oldest_ns: busy.chain(state.schedule.next_due_ns(now)).min(),
+            backlog: state.schedule.backlog(now),
+            chores: self.chores_left.load(SeqCst),
+            cpu_s: clock_ns(ClockId::ProcessCPUTime) as f64 / 1e9,
+            marks: std::mem::take(&mut state.totals.marks),
             ..state.totals.clone()
         })
     }
 
-    async fn run_user(self: Arc<Self>, user: usize) {
-        let mut active_users = self.active_users.subscribe();
-        let mut connection = self.account.connection();
-        while active_users.wait_for(|active| user < *active).await.is_ok() {
-            let answered = match self.draw(user) {
-                Some(job) => self.run_job(user, &mut connection, job).await,
-                None => false,
+    async fn run_user(&'static self, user: usize) {
+        let mut epochs = self.epoch.subscribe();
+        let mut client = self.account.map(|account| Client::new(account, user));
+        let mut skips = 0;
+        loop {
+            let mut now = now_ns();
+            let (turn, epoch, phase) = {
+                let mut state = self.state();
+                let turn = state.schedule.take(user, now);
+                state.busy_since_ns[user] = turn;
+                (turn, state.epoch, state.schedule.phase.clone())
             };
-            if !answered {
-                tokio::time::sleep(PAUSE).await;
+            let Some(due_ns) = turn else {
+                let _ = epochs.wait_for(|newest| *newest > epoch).await;
+                continue;
+            };
+            if due_ns > now {
+                let superseded = epochs.wait_for(|newest| *newest > epoch);
+                if timeout(Duration::from_nanos(due_ns - now), superseded)
+                    .await
+                    .is_ok()
+                {
+                    continue;
+                }
+                now = now_ns();
+            }
+
+            let until_s = usable_until_s(self.plan, now);
+            let drawn = self.state().workload.draw(whole_seconds(now), until_s);
+            let mut job = match drawn {
+                Ok(job) => job,
+                Err(job) if client.is_none() => job,
+                Err(_) => {
+                    self.state().totals.skipped += u64::from(phase.recorded);
+                    skips = (skips + 1) % SKIPS_BEFORE_PAUSE;
+                    if skips == 0 && phase.rate.is_none() {
+                        sleep(PAUSE).await;
+                    }
+                    continue;
+                }
+            };
+            skips = 0;
+            if let Some(after) = job.after.take() {
+                let _ = after.await;
+                now = now_ns();
+            }
+            let answer = match &mut client {
+                Some(client) => client.call(Call::Perform(&job)).await,
+                None => pretend(now).await,
+            };
+            let answered = answer.reply.first_byte_ns != 0;
+            self.finish(user, &phase, &job, answer, (due_ns, now));
+            if !answered && phase.rate.is_none() {
+                sleep(PAUSE).await;
             }
         }
     }
 
-    fn draw(&self, user: usize) -> Option<Job> {
-        let mut state = self.state.lock().unwrap();
-        // Checked again under the lock, so that no request starts after a status has said "drained".
-        if user >= *self.active_users.borrow() {
-            return None;
-        }
-        let now = now_ns();
-        for _ in 0..SKIPS_BEFORE_PAUSE {
-            if let Some(job) = state.workload.draw(now) {
-                state.busy_since_ns[user] = Some(now);
-                return Some(job);
+    fn finish(&self, user: usize, phase: &Phase, job: &Job, mut answer: Answer, times: (u64, u64)) {
+        let (due_ns, start_ns) = times;
+        let state = &mut *self.state();
+        let reply = &mut answer.reply;
+        if reply.cause.outcome == Outcome::Ok && self.account.is_some() {
+            match job.operation {
+                Operation::Create | Operation::Update => reply.bytes = job.size,
+                Operation::Read if !state.workload.has_had_size(&job.object, reply.bytes) => {
+                    reply.cause.outcome = Outcome::WrongLength;
+                }
+                _ => {}
             }
-            state.totals.skipped += 1;
         }
-        None
-    }
-
-    /// Returns whether the server answered at all.
-    async fn run_job(&self, user: usize, connection: &mut Connection, job: Job) -> bool {
-        if job.operation == Operation::Delete {
-            drop(job.object.in_use.write().await);
-        }
-        let start_ns = now_ns();
-        let reply = self.account.perform(connection, &job).await;
         let record = Record {
+            job,
+            answer: &answer,
+            user,
+            due_ns: phase.rate.map(|_| due_ns.min(start_ns)),
             start_ns,
-            first_byte_ns: reply.first_byte_ns,
-            end_ns: now_ns(),
-            bytes: reply.bytes,
-            object: job.object.number,
-            user: user as u32,
-            status: reply.status,
-            class: job.object.class as u16,
-            operation: job.operation,
-            outcome: reply.outcome,
         };
-        self.finish(&record, job);
-        if reply.status == 401 {
-            self.account.renew_token().await;
-        }
-        reply.status != 0
-    }
-
-    fn finish(&self, record: &Record, job: Job) {
-        let mut state = self.state.lock().unwrap();
-        state.busy_since_ns[record.user as usize] = None;
-        if let Err(error) = record.write(&mut state.records) {
-            state.write_error = Some(error);
-        }
-        if record.outcome != Outcome::Ok {
-            state.totals.errors += 1;
+        state.workload.finish(job, record.is_good());
+        if !phase.recorded {
+            state.totals.unrecorded += 1;
             return;
         }
-        state.totals.ok += 1;
-        if job.operation == Operation::Create {
-            state
-                .workload
-                .add(job.object, usable_until(&self.plan, record.start_ns));
+        state.totals.ok += u64::from(record.is_good());
+        state.totals.errors += u64::from(!record.is_good());
+        if self.plan.format == Format::Flat {
+            record.write_flat(&mut state.unwritten);
+        } else {
+            state.stat_file.write(&record, &mut state.unwritten);
+            if state.totals.marks.len() < MAX_MARKS {
+                state.totals.marks.push(mark(&record));
+            }
+        }
+        if state.unwritten.len() >= WRITE_BYTES {
+            state.write();
         }
     }
+}
+
+/// A no-op's answer, which takes no time.
+async fn pretend(now_ns: u64) -> Answer {
+    tokio::task::yield_now().await;
+    let mut answer = Answer::default();
+    let reply = &mut answer.reply;
+    (reply.sent_ns, reply.first_byte_ns, reply.end_ns) = (now_ns, now_ns, now_ns);
+    answer
 }

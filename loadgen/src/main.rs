@@ -1,30 +1,41 @@
 //! swiftlab's load generator.
 //!
-//! The first line of standard input is a [`plan::Plan`]. The generator sets the scenario up and
-//! prints a [`load::Status`]. Each later line is a [`plan::Command`], answered with another status.
-//! It ends when standard input does, so it cannot outlive the runner.
+//! The first line of standard input is a [`plan::Plan`], and each later line a [`plan::Command`].
+//! Every line is answered at once with a [`load::Status`]. The generator ends when standard input
+//! does, so it cannot outlive its caller.
+//!
+//! `swiftlab-loadgen import` instead decodes an ssbench results file: see [`import`].
 
-mod client;
+mod account;
+mod chores;
+mod connection;
+mod content;
+mod import;
 mod load;
 mod plan;
 mod record;
-mod setup;
+mod schedule;
+mod statfile;
 mod workload;
 
 use std::io::{Write, stdin, stdout};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use crate::load::Load;
-use crate::plan::{Command, Plan};
+use crate::plan::Command;
 
 fn main() -> ExitCode {
+    if std::env::args().nth(1).as_deref() == Some("import") {
+        return import::main();
+    }
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            println!("{}", serde_json::json!({ "error": format!("{error:#}") }));
+            let reply = serde_json::json!({ "error": format!("{error:#}") });
+            // The caller may be gone, which is one of the errors.
+            let _ = writeln!(stdout(), "{reply}");
             ExitCode::FAILURE
         }
     }
@@ -33,21 +44,16 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let mut lines = stdin().lines();
     let first = lines.next().context("no plan on standard input")??;
-    let plan: Arc<Plan> = Arc::new(serde_json::from_str(&first).context("the plan is not valid")?);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(plan.threads.get())
-        .enable_all()
-        .build()?;
-    let load = runtime.block_on(Load::prepare(plan))?;
-
+    let load = Load::start(serde_json::from_str(&first).context("the plan is not valid")?)?;
     loop {
         writeln!(stdout(), "{}", serde_json::to_string(&load.status()?)?)?;
         let Some(line) = lines.next() else {
             return Ok(());
         };
-        let command: Command = serde_json::from_str(&line?).context("the command is not valid")?;
-        if let Some(users) = command.users {
-            load.set_users(users);
+        match serde_json::from_str(&line?).context("the command is not valid")? {
+            Command::Status => {}
+            Command::Load(phase) => load.enter(phase),
+            Command::CleanUp => load.clean_up(),
         }
     }
 }

@@ -1,28 +1,85 @@
-//! What the runner sends. Scenarios are parsed and validated there, so these are resolved values.
+//! What the caller sends. Scenarios are parsed and validated there, so these are resolved values.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
+/// What all connections together may buffer in each direction.
+const BUFFER_BYTES: usize = 16 << 20;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
-    pub auth_url: String,
-    /// Set-up goes through another proxy, so that the measured one starts cold.
-    pub setup_auth_url: String,
-    pub user: String,
-    pub key: String,
+    /// Without one, nothing is sent and every operation succeeds at once.
+    pub target: Option<Target>,
+    /// Another proxy for set-up, so that the measured one starts cold.
+    pub setup_target: Option<Target>,
     pub containers: Vec<String>,
-    pub setup_concurrency: NonZeroUsize,
+    pub container_concurrency: NonZeroUsize,
+    pub object_concurrency: NonZeroUsize,
     pub policy: Option<String>,
     pub delete_after_s: Option<u64>,
     pub classes: Vec<SizeClass>,
-    pub users: usize,
-    pub seed: u64,
-    pub timeout_s: f64,
+    pub users: NonZeroUsize,
     pub threads: NonZeroUsize,
+    pub seed: u64,
+    pub body: BodyKind,
+    pub verify: bool,
+    pub block_size: NonZeroUsize,
+    pub connect_timeout_s: f64,
+    /// The longest silence within a request, not the time for all of it.
+    pub network_timeout_s: f64,
+    pub retries: u8,
+    /// Records are appended to this file.
     pub records: PathBuf,
+    pub format: Format,
+}
+
+impl Plan {
+    /// For each connection. It shrinks as users grow, so that memory does not.
+    pub fn buffer_bytes(&self) -> usize {
+        let hosts = self.target.as_ref().map_or(1, |t| t.storage_urls.len());
+        (BUFFER_BYTES / self.users / hosts.max(1)).clamp(8 << 10, 1 << 20)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub storage_urls: Vec<String>,
+    pub token: String,
+    pub login: Option<Login>,
+    /// Trusted besides the system's certificates.
+    pub ca_file: Option<PathBuf>,
+    pub insecure: bool,
+}
+
+/// The request that got the token. Sending it again renews the token, whatever the kind of auth.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub method: String,
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+    /// A header's name, or a JSON pointer into the body.
+    pub token_at: String,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum BodyKind {
+    Fill,
+    Random,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Flat,
+    Ssbench,
 }
 
 #[derive(Clone, Deserialize)]
@@ -37,9 +94,25 @@ pub struct SizeClass {
     pub crud_profile: [f64; 4],
 }
 
-/// `{}` only asks for the status.
 #[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Status,
+    Load(Phase),
+    /// Deletes the objects that the load created.
+    CleanUp,
+}
+
+/// The load from now on. Users beyond the count finish their request and wait, connections open.
+#[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Command {
-    pub users: Option<usize>,
+pub struct Phase {
+    pub users: usize,
+    /// Draws per second. Without it, each user draws as soon as its last request has ended.
+    pub rate: Option<f64>,
+    /// Seeds a random time for each draw within its slot of the rate. Without it they are evenly spaced.
+    pub jitter: Option<u64>,
+    pub draws: Option<u64>,
+    pub seconds: Option<f64>,
+    pub recorded: bool,
 }

@@ -1,12 +1,11 @@
 //! Which request comes next: ssbench's drawing rules, seeded, with no I/O.
 
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
-use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+use tokio::sync::oneshot;
 
 use crate::plan::SizeClass;
 
@@ -17,124 +16,202 @@ pub enum Operation {
     Update = 2,
     Delete = 3,
 }
+use Operation::{Create, Delete, Read, Update};
+pub const OPERATIONS: [Operation; 4] = [Create, Read, Update, Delete];
 
+/// Small, since a long run holds one for every object that it has stored. Sizes and contents are
+/// functions of these numbers.
+#[derive(Clone, Copy, Default)]
 pub struct Object {
-    pub class: usize,
-    pub container: usize,
+    pub class: u16,
+    pub container: u32,
+    /// From 1. A draw that found no object has 0.
     pub number: u32,
-    smallest: AtomicU64,
-    largest: AtomicU64,
-    /// Shared by reads and updates. A delete waits for them, or it would turn them into errors.
-    pub in_use: Arc<RwLock<()>>,
-}
-
-impl Object {
-    /// Swift is eventually consistent, so after an update a read may return any version.
-    pub fn possible_sizes(&self) -> RangeInclusive<u64> {
-        self.smallest.load(Relaxed)..=self.largest.load(Relaxed)
-    }
+    /// How many updates have been drawn.
+    pub version: u32,
+    /// Until which second it can be relied on not to expire.
+    pub until_s: u32,
 }
 
 pub struct Job {
     pub operation: Operation,
-    pub object: Arc<Object>,
-    /// Bytes to send, or at most to receive.
+    pub object: Object,
+    /// Bytes to send, or most likely to receive.
     pub size: u64,
-    _claim: Option<OwnedRwLockReadGuard<()>>,
+    /// A delete waits for the object's reads and updates, or it would turn them into errors.
+    pub after: Option<oneshot::Receiver<()>>,
+}
+
+#[derive(Default)]
+struct InUse {
+    jobs: u32,
+    version: u32,
+    /// Dropping this lets the delete go ahead.
+    delete: Option<oneshot::Sender<()>>,
 }
 
 pub struct Workload {
     classes: Vec<SizeClass>,
-    /// For each class, the stored objects and the time until which each can be relied on.
-    stored: Vec<VecDeque<(Arc<Object>, u64)>>,
-    containers: usize,
+    stored: Vec<VecDeque<Object>>,
+    /// Objects whose create or delete failed, and which may or may not be there.
+    doubtful: Vec<Object>,
+    in_use: HashMap<(u16, u32), InUse>,
+    containers: u32,
+    last_preloaded: u32,
     last_number: u32,
+    seed: u64,
     rng: Rng,
 }
 
+pub fn mix(parts: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
+}
+
 impl Workload {
-    pub fn new(classes: &[SizeClass], containers: usize, seed: u64) -> Self {
+    /// Preloaded objects come from each unfinished class in turn, and go to the containers in order.
+    pub fn new(classes: &[SizeClass], containers: u32, seed: u64) -> Self {
+        let last_preloaded = classes.iter().map(|c| c.initial_files).max().unwrap_or(0);
+        let mut stored = vec![VecDeque::new(); classes.len()];
+        let mut container = 0;
+        for number in 1..=last_preloaded {
+            for class in (0..classes.len()).filter(|c| number <= classes[*c].initial_files) {
+                stored[class].push_back(Object {
+                    class: class as u16,
+                    container,
+                    number,
+                    version: 0,
+                    until_s: u32::MAX,
+                });
+                container = (container + 1) % containers;
+            }
+        }
         Self {
             classes: classes.to_vec(),
-            stored: classes.iter().map(|_| VecDeque::new()).collect(),
+            stored,
+            doubtful: Vec::new(),
+            in_use: HashMap::new(),
             containers,
-            last_number: classes.iter().map(|c| c.initial_files).max().unwrap_or(0),
+            last_preloaded,
+            last_number: last_preloaded,
+            seed,
             rng: Rng::with_seed(seed),
         }
     }
 
-    /// One object from each unfinished class in turn, dealt to the containers in order.
-    pub fn preload(&mut self) -> Vec<Job> {
-        let mut jobs = Vec::new();
-        for number in 1..=self.last_number {
-            for class in 0..self.classes.len() {
-                if number <= self.classes[class].initial_files {
-                    jobs.push(self.create(class, jobs.len() % self.containers, number));
-                }
-            }
+    pub fn stored(&self) -> Vec<Object> {
+        self.stored.iter().flatten().copied().collect()
+    }
+
+    /// What a clean-up deletes. Preloaded objects stay for the next run.
+    pub fn created(&self) -> Vec<Object> {
+        let all = self.stored.iter().flatten().chain(&self.doubtful);
+        all.filter(|object| object.number > self.last_preloaded)
+            .copied()
+            .collect()
+    }
+
+    /// Only before the first draw, while the objects are still in order.
+    pub fn preload(&mut self, object: Object, until_s: u32) -> Job {
+        self.stored[usize::from(object.class)][object.number as usize - 1].until_s = until_s;
+        self.job(Create, object)
+    }
+
+    fn job(&self, operation: Operation, object: Object) -> Job {
+        Job {
+            operation,
+            object,
+            size: self.size(&object, object.version),
+            after: None,
         }
-        jobs
     }
 
-    pub fn add(&mut self, object: Arc<Object>, until_ns: u64) {
-        self.stored[object.class].push_back((object, until_ns));
+    fn size(&self, object: &Object, version: u32) -> u64 {
+        let class = &self.classes[usize::from(object.class)];
+        if class.size_min == class.size_max {
+            return class.size_min;
+        }
+        // A preload is the same for every seed, so that the next run need not store it again.
+        let preloaded = object.number <= self.last_preloaded && version == 0;
+        let seed = if preloaded { 0 } else { self.seed };
+        Rng::with_seed(mix((seed, object.class, object.number, version)))
+            .u64(class.size_min..=class.size_max)
     }
 
-    /// `None` is a skipped draw: the operation needs an object and its class has none.
-    pub fn draw(&mut self, now_ns: u64) -> Option<Job> {
-        use Operation::{Create, Delete, Read, Update};
+    /// Swift is eventually consistent, so a read may return any version, even one drawn after it.
+    pub fn has_had_size(&self, object: &Object, size: u64) -> bool {
+        let newest = || {
+            let in_use = self.in_use.get(&(object.class, object.number));
+            in_use.map_or(object.version, |in_use| in_use.version)
+        };
+        size == self.size(object, object.version)
+            || (0..=newest()).rev().any(|v| size == self.size(object, v))
+    }
 
-        self.last_number += 1;
+    fn can_change(&self, object: &Object) -> bool {
+        let [_, _, update, delete] = self.classes[usize::from(object.class)].crud_profile;
+        update + delete > 0.0
+    }
+
+    /// `Err` is a skipped draw: the operation needs an object and its class has none. `until_s` applies
+    /// to an object that the job writes.
+    pub fn draw(&mut self, now_s: u32, until_s: u32) -> Result<Job, Job> {
+        self.last_number = (self.last_number.checked_add(1)).unwrap_or(self.last_preloaded + 1);
         let weights = self.classes.iter().map(|c| f64::from(c.initial_files));
         let class = pick(&mut self.rng, weights);
         let profile = self.classes[class].crud_profile.into_iter();
-        let operation = [Create, Read, Update, Delete][pick(&mut self.rng, profile)];
+        let operation = OPERATIONS[pick(&mut self.rng, profile)];
+        let mut fresh = Object {
+            class: class as u16,
+            until_s,
+            ..Object::default()
+        };
         if operation == Create {
-            let container = self.rng.usize(..self.containers);
-            return Some(self.create(class, container, self.last_number));
+            fresh.container = self.rng.u32(..self.containers);
+            fresh.number = self.last_number;
+            return Ok(self.job(Create, fresh));
         }
 
         let queue = &mut self.stored[class];
-        let (object, until_ns) = std::iter::from_fn(|| queue.pop_front()).find(|o| o.1 > now_ns)?;
-        let mut claim = None;
-        if operation != Delete {
-            claim = object.in_use.clone().try_read_owned().ok();
-            queue.push_back((object.clone(), until_ns));
-        }
-        let mut size = *object.possible_sizes().end();
+        let Some(mut object) = std::iter::from_fn(|| queue.pop_front()).find(|o| o.until_s > now_s)
+        else {
+            return Err(self.job(operation, fresh));
+        };
         if operation == Update {
-            size = self.size(class);
-            object.smallest.fetch_min(size, Relaxed);
-            object.largest.fetch_max(size, Relaxed);
+            (object.version, object.until_s) = (object.version + 1, until_s);
         }
-        Some(Job {
-            operation,
-            object,
-            size,
-            _claim: claim,
-        })
+        let mut job = self.job(operation, object);
+        let key = (object.class, object.number);
+        if operation != Delete {
+            self.stored[class].push_back(object);
+            if self.can_change(&object) {
+                let in_use = self.in_use.entry(key).or_default();
+                in_use.jobs += 1;
+                in_use.version = object.version;
+            }
+        } else if let Some(in_use) = self.in_use.get_mut(&key) {
+            let (sender, receiver) = oneshot::channel();
+            (in_use.delete, job.after) = (Some(sender), Some(receiver));
+        }
+        Ok(job)
     }
 
-    fn size(&mut self, class: usize) -> u64 {
-        let class = &self.classes[class];
-        self.rng.u64(class.size_min..=class.size_max)
-    }
-
-    fn create(&mut self, class: usize, container: usize, number: u32) -> Job {
-        let size = self.size(class);
-        let object = Arc::new(Object {
-            class,
-            container,
-            number,
-            smallest: size.into(),
-            largest: size.into(),
-            in_use: Arc::default(),
-        });
-        Job {
-            operation: Operation::Create,
-            object,
-            size,
-            _claim: None,
+    pub fn finish(&mut self, job: &Job, succeeded: bool) {
+        let object = job.object;
+        match job.operation {
+            Create if succeeded => self.stored[usize::from(object.class)].push_back(object),
+            Create | Delete if !succeeded => self.doubtful.push(object),
+            Read | Update if self.can_change(&object) => {
+                if let Entry::Occupied(mut entry) = self.in_use.entry((object.class, object.number))
+                {
+                    entry.get_mut().jobs -= 1;
+                    if entry.get().jobs == 0 {
+                        entry.remove();
+                    }
+                }
+            }
+            _ => {}
         }
     }
 }
@@ -154,41 +231,47 @@ fn pick(rng: &mut Rng, weights: impl Iterator<Item = f64> + Clone) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use tokio::sync::oneshot::error::TryRecvError;
+
     use super::*;
 
-    fn class(initial_files: u32, crud_profile: [f64; 4]) -> SizeClass {
-        SizeClass {
+    fn workload(classes: &[(u32, [f64; 4])], seed: u64) -> Workload {
+        let class = |&(initial_files, crud_profile)| SizeClass {
             name: "c".into(),
             size_min: 10,
-            size_max: 20,
+            size_max: 1_000_000,
             initial_files,
             crud_profile,
-        }
+        };
+        Workload::new(&classes.iter().map(class).collect::<Vec<_>>(), 3, seed)
     }
 
-    fn preloaded(classes: &[SizeClass], seed: u64) -> Workload {
-        let mut workload = Workload::new(classes, 3, seed);
-        for job in workload.preload() {
-            workload.add(job.object, 100);
-        }
-        workload
+    fn draw(workload: &mut Workload) -> Job {
+        workload.draw(0, 100).ok().unwrap()
+    }
+
+    /// The first seed whose draws on one object begin with these operations.
+    fn drawing<const N: usize>(operations: [Operation; N]) -> (Workload, [Job; N]) {
+        let attempt = |seed| {
+            let mut found = workload(&[(1, [0.0, 1.0, 1.0, 1.0])], seed);
+            let jobs = operations.map(|_| found.draw(0, 100).unwrap_or_else(|job| job));
+            (jobs.each_ref().map(|job| job.operation) == operations).then_some((found, jobs))
+        };
+        (0..).find_map(attempt).unwrap()
     }
 
     #[test]
     fn preload_alternates_classes_and_deals_containers() {
-        let jobs = Workload::new(&[class(3, [1.0; 4]), class(1, [1.0; 4])], 3, 0).preload();
-        let seen: Vec<_> = jobs
-            .iter()
-            .map(|j| (j.object.class, j.object.number, j.object.container))
-            .collect();
-        assert_eq!(seen, [(0, 1, 0), (1, 1, 1), (0, 2, 2), (0, 3, 0)]);
+        let stored = workload(&[(3, [1.0; 4]), (1, [1.0; 4])], 0).stored();
+        let seen: Vec<_> = (stored.iter().map(|o| (o.class, o.number, o.container))).collect();
+        assert_eq!(seen, [(0, 1, 0), (0, 2, 2), (0, 3, 0), (1, 1, 1)]);
     }
 
     #[test]
     fn the_seed_decides_the_draws() {
         let draws = |seed| {
-            let mut workload = preloaded(&[class(500, [1.0; 4])], seed);
-            let jobs = (0..200).map(|_| workload.draw(0).unwrap());
+            let mut workload = workload(&[(500, [1.0; 4])], seed);
+            let jobs = (0..200).map(|_| draw(&mut workload));
             jobs.map(|j| (j.operation, j.object.number, j.size))
                 .collect::<Vec<_>>()
         };
@@ -198,14 +281,10 @@ mod tests {
 
     #[test]
     fn draws_follow_class_weights_and_profiles() {
-        let classes = [
-            class(30, [1.0, 2.0, 0.0, 0.0]),
-            class(10, [0.0, 0.0, 5.0, 0.0]),
-        ];
-        let mut workload = preloaded(&classes, 7);
+        let mut workload = workload(&[(30, [1.0, 2.0, 0.0, 0.0]), (10, [0.0, 0.0, 5.0, 0.0])], 7);
         let mut counts = [0_i32; 4];
         for _ in 0..40_000 {
-            counts[workload.draw(0).unwrap().operation as usize] += 1;
+            counts[draw(&mut workload).operation as usize] += 1;
         }
         for (count, expected) in counts.into_iter().zip([10_000, 20_000, 10_000, 0]) {
             assert!((count - expected).abs() <= expected / 40, "{counts:?}");
@@ -214,22 +293,42 @@ mod tests {
 
     #[test]
     fn deleted_and_expired_objects_are_not_drawn() {
-        let mut deletes = preloaded(&[class(1, [0.0, 0.0, 0.0, 1.0])], 0);
-        assert!(deletes.draw(0).is_some());
-        assert!(deletes.draw(0).is_none());
-        let mut reads = preloaded(&[class(1, [0.0, 1.0, 0.0, 0.0])], 0);
-        assert!(reads.draw(99).is_some());
-        assert!(reads.draw(100).is_none());
+        let mut deletes = workload(&[(1, [0.0, 0.0, 0.0, 1.0])], 0);
+        assert!(deletes.draw(0, 100).is_ok());
+        assert!(deletes.draw(0, 100).is_err());
+        let mut reads = workload(&[(1, [0.0, 1.0, 0.0, 0.0])], 0);
+        reads.preload(reads.stored()[0], 100);
+        assert!(reads.draw(99, 200).is_ok());
+        assert!(reads.draw(100, 200).is_err());
+        let mut updates = workload(&[(1, [0.0, 0.0, 1.0, 0.0])], 0);
+        updates.preload(updates.stored()[0], 100);
+        assert!(updates.draw(99, 200).is_ok() && updates.draw(199, 300).is_ok());
     }
 
     #[test]
-    fn a_read_holds_off_deletion_until_it_ends() {
-        let read = preloaded(&[class(1, [0.0, 1.0, 0.0, 0.0])], 0)
-            .draw(0)
-            .unwrap();
-        let object = read.object.clone();
-        assert!(object.in_use.try_write().is_err());
-        drop(read);
-        assert!(object.in_use.try_write().is_ok());
+    fn a_delete_waits_for_every_read_and_update() {
+        let (mut workload, [read, update, delete]) = drawing([Read, Update, Delete]);
+        let mut after = delete.after.unwrap();
+        workload.finish(&update, true);
+        assert_eq!(after.try_recv(), Err(TryRecvError::Empty));
+        workload.finish(&read, true);
+        assert_eq!(after.try_recv(), Err(TryRecvError::Closed));
+    }
+
+    #[test]
+    fn a_read_may_return_any_version_and_no_other_size() {
+        let (workload, [first, read, second]) = drawing([Update, Read, Update]);
+        for size in [workload.size(&read.object, 0), first.size, second.size] {
+            assert!(workload.has_had_size(&read.object, size));
+            assert!(!workload.has_had_size(&read.object, size + 1));
+        }
+    }
+
+    #[test]
+    fn a_failed_create_is_cleaned_up_but_never_drawn() {
+        let mut workload = workload(&[(2, [1.0, 0.0, 0.0, 0.0])], 0);
+        let job = draw(&mut workload);
+        workload.finish(&job, false);
+        assert_eq!((workload.stored().len(), workload.created().len()), (2, 1));
     }
 }

@@ -6,6 +6,7 @@
 . "$ROOT/scripts/lib/bases.sh"
 . "$ROOT/scripts/lib/build.sh"
 . "$ROOT/scripts/lib/cluster.sh"
+. "$ROOT/scripts/lib/mounts.sh"
 
 open_lab() {
     require_docker

@@ -2,6 +2,8 @@
 # Builds the lab's images, each only when what goes into it has changed.
 
 BUILD_REMEDY="The lines above say why. If a download failed behind a proxy, put its CA certificate in images/ca/."
+SSBENCH_REMEDY="Upstream ssbench 0.3.9 could not be installed, and nothing was measured. Not every package index serves it:
+  name a copy of your own with --ssbench-master PATH (docs/drivers.md), or leave --driver out."
 
 copy_host_ca() {
     local bundle
@@ -39,8 +41,10 @@ build_image() {
             "images/runner/Dockerfile images/runner/requirements.txt loadgen" compose build --force-rm layout ;;
         cpython) build_if_changed "$prefix-swift:cpython" "$(setting SWIFTLAB_CPYTHON_BASE)" images/swift compose build --force-rm rings ;;
         pypy) build_if_changed "$prefix-swift:pypy" "$(setting SWIFTLAB_PYPY_BASE)" images/swift compose build --force-rm proxy-pypy ;;
-        tests) build_if_changed "$prefix-tests" "$prefix-runner" images/tests \
-            docker build --force-rm --build-arg "RUNNER=$prefix-runner" -t "$prefix-tests" "$ROOT/images/tests" ;;
+        tests | benchmark) build_if_changed "$prefix-$1" "$prefix-runner" "images/$1" \
+            docker build --force-rm --build-arg "RUNNER=$prefix-runner" -t "$prefix-$1" "$ROOT/images/$1" ;;
+        ssbench) BUILD_REMEDY=$SSBENCH_REMEDY build_if_changed "$prefix-ssbench" "$prefix-swift:cpython" images/ssbench \
+            docker build --force-rm --build-arg "RUNTIME=$prefix-swift:cpython" -t "$prefix-ssbench" -f "$ROOT/images/ssbench/Dockerfile" "$ROOT" ;;
     esac
 }
 

@@ -1,10 +1,9 @@
 """The command line. Each command reads as its stages: inputs, plan, trials, analysis, reports."""
 
-import errno
+import logging
+import os
 import secrets
 import shlex
-import signal
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -16,8 +15,9 @@ from swiftlab.analysis.compare import changes, differences
 from swiftlab.analysis.judge import Analysis, analyse
 from swiftlab.base import BadInput, LabError
 from swiftlab.doctor import examine, read_host
+from swiftlab.exits import exit_on_error
 from swiftlab.inputs import catalog
-from swiftlab.inputs.experiment import Preset
+from swiftlab.inputs.experiment import Driver, Preset
 from swiftlab.lab import state
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.run import describe_environment, execute
@@ -25,7 +25,10 @@ from swiftlab.plan import Plan, make_plan
 from swiftlab.report import exports, terminal
 from swiftlab.report.progress import Progress
 from swiftlab.report.wording import Table
+from swiftlab.ssbench import compare as single_runs
+from swiftlab.ssbench import figures
 from swiftlab.store import LATEST, RunFolder
+from swiftlab.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 console = terminal.make_console()
@@ -81,7 +84,8 @@ def _plan_again(folder: RunFolder, source: str | None) -> Plan:
     saved, layout = folder.plan(), state.lab_layout()
     # The saved plan holds no secrets, so a variant that has any needs its file again.
     if source or any(variant.secrets() for variant in saved.cells[0].variants):
-        plan = make_plan(catalog.load(source or saved.source), saved.preset, layout, saved.seed)
+        inputs = catalog.load(source or saved.source)
+        plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
     else:
         cells = tuple(
             cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
@@ -96,6 +100,16 @@ def _plan_again(folder: RunFolder, source: str | None) -> Plan:
     return plan
 
 
+def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
+    if path and driver != "ssbench":
+        raise BadInput("--ssbench-master is for upstream ssbench.", "Add --driver ssbench.")
+    if path and not (path.is_file() and os.access(path, os.X_OK)):
+        raise BadInput(
+            f"--ssbench-master {path} is not an executable file.", "Give its path, and not a link's."
+        )
+    return os.path.normpath(path.absolute()) if path else None
+
+
 @app.command()
 def run(
     experiment: Annotated[
@@ -105,6 +119,14 @@ def run(
     out: Annotated[Path | None, typer.Option(help="Save here, not under results/.")] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**53, help="Repeat a run's draws and orders.")
+    ] = None,
+    driver: Annotated[
+        Driver | None,
+        typer.Option(help="What makes the load: our generator (the default), or upstream ssbench."),
+    ] = None,
+    ssbench_master: Annotated[
+        Path | None,
+        typer.Option(help="With --driver ssbench: your own ssbench-master, in place of the image."),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Finish the run in the given folder (default: results/latest).")
@@ -116,10 +138,19 @@ def run(
     if resume:
         folder, source = _find_unfinished(experiment, out)
         plan = _plan_again(folder, source)
+        if driver not in (None, plan.driver):
+            raise BadInput(f"{folder.path} began with the driver '{plan.driver}'.", "Leave --driver out.")
     else:
         inputs = catalog.load(experiment or "read")
         seed = next(s for s in (seed, inputs.experiment.seed, secrets.randbelow(2**31)) if s is not None)
-        plan = make_plan(inputs, preset, state.lab_layout(), seed)
+        plan = make_plan(
+            inputs,
+            preset,
+            state.lab_layout(),
+            seed,
+            driver or "builtin",
+            _own_ssbench(ssbench_master, driver),
+        )
         if out:
             RunFolder.check_free(out)
     terminal.show_plan(console, plan)
@@ -156,10 +187,29 @@ def list_shipped() -> None:
 
 
 @app.command()
-def report(run: Run = LATEST) -> None:
-    """Judge a saved run again, and rewrite its summary and reports."""
+def report(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="A run folder (default: results/latest), or ssbench's .stat.gz files."),
+    ] = None,
+) -> None:
+    """Judge a saved run again and rewrite its reports, or compare ssbench's results files."""
     _tidy_after_killed_run()
-    _publish(RunFolder.open(run))
+    paths = paths or [LATEST]
+    if len(paths) == 1 and not paths[0].is_file() and paths[0].suffix not in (".gz", ".stat"):
+        _publish(RunFolder.open(paths[0]))
+        return
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise BadInput(
+            f"{folder} is a folder.", "Give one run folder, or only files. `compare` takes two runs."
+        )
+    runs = {f"Run {n}": figures.load(path, single_runs.PERCENTILE) for n, path in enumerate(paths, 1)}
+    for (label, found), path in zip(runs.items(), paths, strict=True):
+        terminal.say(console, [printable(f"{label}: {path} ({found.header.scenario.name})")])
+    console.print()
+    terminal.show_table(console, single_runs.table(runs))
+    terminal.say(console, (f"Warning: {printable(line)}" for line in single_runs.warnings(runs)), "yellow")
+    terminal.say(console, single_runs.LIMITS)
 
 
 @app.command()
@@ -197,22 +247,6 @@ def layout() -> None:
 
 
 def main() -> None:
-    # `docker stop` and a closed terminal end a run as Ctrl-C does.
-    for number in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.default_int_handler)
-    try:
+    logging.basicConfig(format="Warning: %(message)s")
+    with exit_on_error():
         app(prog_name="swiftlab")
-    except (LabError, OSError) as raised:
-        error = raised if isinstance(raised, LabError) else _explain(raised)
-        terminal.say(terminal.make_console(stderr=True), [f"error: {error}"])
-        sys.exit(error.exit_status)
-
-
-def _explain(error: OSError) -> LabError:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return LabError(
-            "The disk is full.", "Free some space. Finished trials are safe, and --resume goes on."
-        )
-    return LabError(
-        f"{error.filename or 'A file'}: {error.strerror or error}.", "Check the path and its permissions."
-    )

@@ -10,7 +10,17 @@ from typing import Any
 from swiftlab.base import BadInput, Frozen
 from swiftlab.cpus import CpuPlan, Layout
 from swiftlab.inputs.catalog import Inputs
-from swiftlab.inputs.experiment import Claim, Limits, Mode, Overrides, Preset, Timing, VariantFile
+from swiftlab.inputs.experiment import (
+    Claim,
+    Driver,
+    Limits,
+    Load,
+    Mode,
+    Overrides,
+    Preset,
+    Timing,
+    VariantFile,
+)
 from swiftlab.inputs.reading import suggest, validate
 from swiftlab.inputs.scenario import Scenario
 
@@ -47,6 +57,7 @@ class Cell(Frozen):
     scenario: Scenario
     variants: tuple[Variant, ...]
     limits: Limits
+    load: Load = Load()
     cpus: CpuPlan
 
     def workers(self, variant: int) -> int:
@@ -61,6 +72,9 @@ class Plan(Frozen):
     description: str
     preset: Preset
     seed: int
+    driver: Driver = "builtin"
+    # The user's own ssbench-master, in place of the optional image's.
+    ssbench_master: str | None = None
     mode: Mode
     baseline: str
     margin: float
@@ -191,8 +205,9 @@ def _resolve_cell(point: dict[tuple[str, ...], Any], inputs: Inputs, layout: Lay
     source = f"{inputs.source}: sweep"
     overrides = validate(Overrides, dict(experiment.overrides) | swept("overrides"), f"{source}.overrides")
     limits = validate(Limits, dict(experiment.cpu) | swept("cpu"), f"{source}.cpu")
+    load = validate(Load, dict(experiment.load) | swept("load"), f"{source}.load")
     settings = _merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
-    checked = overrides.model_dump(mode="json") | dict(limits)
+    checked = overrides.model_dump(mode="json") | dict(limits) | dict(load)
     factors = {
         ".".join(key[1:]): (HIDDEN if SECRET_NAME.search(key[-1]) else value)
         if key[0] == "settings"
@@ -210,10 +225,25 @@ def _resolve_cell(point: dict[tuple[str, ...], Any], inputs: Inputs, layout: Lay
         _resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items()
     )
     scenario = _apply(overrides, inputs.scenario)
-    return Cell(factors=factors, scenario=scenario, variants=variants, limits=limits, cpus=cpus)
+    return Cell(factors=factors, scenario=scenario, variants=variants, limits=limits, load=load, cpus=cpus)
 
 
-def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:
+def _check_for_ssbench(cell: Cell, source: str) -> None:
+    keys = [f"load.{key}" for key in cell.load.model_dump(exclude_defaults=True)]
+    if keys := keys + ["cpu.generator_quota"] * bool(cell.limits.generator_quota):
+        raise BadInput(
+            f"{source}: '{keys[0]}' needs the built-in generator.", "Remove it, or --driver ssbench."
+        )
+
+
+def make_plan(
+    inputs: Inputs,
+    preset: Preset,
+    layout: Layout,
+    seed: int,
+    driver: Driver = "builtin",
+    ssbench_master: str | None = None,
+) -> Plan:
     experiment, sweep = inputs.experiment, inputs.experiment.sweep
     names = list(experiment.variants)
     baseline = experiment.baseline or names[0]
@@ -231,6 +261,7 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
 
     axes: dict[tuple[str, ...], list[Any]] = {("overrides", k): v for k, v in sweep.overrides.items()}
     axes |= {("cpu", key): values for key, values in sweep.cpu.items()}
+    axes |= {("load", key): values for key, values in sweep.load.items()}
     axes |= {("settings", name, k): v for name, section in sweep.settings.items() for k, v in section.items()}
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise BadInput(f"{inputs.source}: 'sweep' has {count} cells.", f"Keep it to {MAX_CELLS} or fewer.")
@@ -242,6 +273,8 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
         raise BadInput(
             f"{inputs.source}: 'sweep' gives a cell twice.", "List each value once, and sweep no secret."
         )
+    for cell in cells if driver == "ssbench" else ():
+        _check_for_ssbench(cell, inputs.source)
 
     own_timing = experiment.presets.get(preset, Timing()).model_dump(exclude_unset=True)
     return Plan(
@@ -250,6 +283,8 @@ def make_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan
         description=experiment.description,
         preset=preset,
         seed=seed,
+        driver=driver,
+        ssbench_master=ssbench_master,
         mode=experiment.mode,
         baseline=baseline,
         margin=experiment.margin,

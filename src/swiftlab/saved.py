@@ -71,6 +71,7 @@ class Trial(Frozen):
     started: str
     seed: int
     quota: float | None
+    rate: float | None = None
     load_start_s: float
     ramp_end_s: float
     warm_end_s: float

@@ -17,7 +17,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from swiftlab.base import BadInput
+from swiftlab.paths import require_kept
 from swiftlab.plan import FORMAT, Plan
+from swiftlab.records import with_every_field
 from swiftlab.saved import Environment, Stop, Telemetry, Trial, TrialData, proxy_source
 
 RESULTS = Path("results")
@@ -61,6 +63,7 @@ class RunFolder:
 
     @staticmethod
     def check_free(out: Path) -> None:
+        require_kept(out)
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise BadInput(
                 f"--out {out} exists and is not an empty folder.",
@@ -151,7 +154,9 @@ class RunFolder:
             try:
                 with np.load(folder / "telemetry.npz") as columns:
                     telemetry = Telemetry(dict(columns))
-                records = [np.load(folder / f"{source}.npz")["records"] for source in sources]
+                records = [
+                    with_every_field(np.load(folder / f"{source}.npz")["records"]) for source in sources
+                ]
             except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
                 raise self._damaged(folder, error) from None
             # Analysis works from the log counts in trial.json.

@@ -6,7 +6,7 @@ from swiftlab.analysis.bottleneck import Bottleneck
 from swiftlab.analysis.stats import Verdict
 from swiftlab.analysis.warmup import Shape
 from swiftlab.base import Frozen
-from swiftlab.inputs.experiment import Metric, Mode, Preset
+from swiftlab.inputs.experiment import Driver, Metric, Mode, Preset
 from swiftlab.plan import FORMAT
 from swiftlab.saved import Stop
 
@@ -15,7 +15,7 @@ Figures = dict[str, float | None]
 
 
 class Comparison(Frozen):
-    """Values are geometric means over the trials, in requests per second or in seconds."""
+    """Values are geometric means over the trials, in requests or bytes per second, or in seconds."""
 
     cell: dict[str, Any]
     baseline: str
@@ -70,6 +70,8 @@ class CellResult(Frozen):
     cell: dict[str, Any]
     trials: int
     quota: float | None
+    # Requests per second for each variant, or None for a closed loop.
+    rate: float | None = None
     bottleneck: Bottleneck
     evidence: str
     variants: tuple[VariantResult, ...]
@@ -83,6 +85,7 @@ class Summary(Frozen):
     experiment: str
     status: Literal["complete", "partial", "failed"]
     preset: Preset
+    driver: Driver = "builtin"
     mode: Mode
     margin: float
     stop: Stop | None

@@ -45,6 +45,7 @@ def closed_loop(rate, users=8, start=START, end=END + 1, outcome=0, status=200):
     starts = np.repeat(np.arange(start, end, latency), users)
     records = np.zeros(len(starts), RECORD)
     records["start_ns"], records["end_ns"] = starts * 1e9, (starts + latency) * 1e9
+    records["due_ns"], records["bytes"] = records["start_ns"], 4096
     records["outcome"], records["status"] = outcome, status
     return records
 
@@ -65,7 +66,7 @@ def steady_telemetry(proxies=(0.3, 0.3), **changes):
 
 
 def trial_data(
-    number, rates=(100, 200), records=None, telemetry=None, log_counts=None, quota=0.3, warmed=True
+    number, rates=(100, 200), records=None, telemetry=None, log_counts=None, quota=0.3, warmed=True, rate=None
 ):
     notes = ProxyNotes(
         cpuset="0",
@@ -81,6 +82,7 @@ def trial_data(
         started="2026-01-01T00:00:00+00:00",
         seed=1,
         quota=quota,
+        rate=rate,
         load_start_s=START,
         ramp_end_s=START + 1,
         warm_end_s=WARM_END,

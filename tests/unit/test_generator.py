@@ -1,82 +1,42 @@
-"""The real load generator against a small in-memory Swift on loopback."""
+"""The real load generator, as a trial drives it, against a small in-memory Swift."""
 
-import threading
 import time
 from collections import Counter
-from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from support.swift import KEY, hang_up
 from support.synthetic import SCENARIO
 
 from swiftlab.analysis.requests import error_causes
 from swiftlab.base import LabError
+from swiftlab.inputs.experiment import Load
 from swiftlab.inputs.scenario import Scenario
-from swiftlab.lab.generator import Generator, scenario_plan
+from swiftlab.lab.driver import BuiltIn
 from swiftlab.records import OPERATIONS
+from swiftlab.swift.auth import log_in_v1
+from swiftlab.swift.http import Transport
 
 pytestmark = pytest.mark.generator
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def reply(self, status, body=b"", length=None, **headers):
-        self.send_response(status)
-        for name, value in ({"Content_Length": len(body) if length is None else length} | headers).items():
-            self.send_header(name.replace("_", "-"), value)
-        self.end_headers()
-        self.wfile.write(body if self.command != "HEAD" else b"")
-
-    def do_GET(self):
-        swift = self.server
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path == "/auth":
-            return self.reply(200, X_Storage_Url=f"{swift.url}/v1/a", X_Auth_Token=swift.token)
-        swift.requests.append((self.command, self.client_address[1]))
-        if self.headers["X-Auth-Token"] != swift.token:
-            return self.reply(401)
-        if swift.fault:
-            return swift.fault(self)
-        if self.command == "PUT":
-            swift.stored[self.path] = body
-            return self.reply(201)
-        found = (swift.stored.pop if self.command == "DELETE" else swift.stored.get)(self.path, None)
-        return (
-            self.reply(404) if found is None else self.reply(200, b"" if self.command == "DELETE" else found)
-        )
-
-    do_HEAD = do_PUT = do_DELETE = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def swift():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.token = f"http://127.0.0.1:{server.server_port}", "first"
-        server.stored, server.requests, server.fault = {}, [], None
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
+@contextmanager
 def start(swift, timeout_s=20, **changes):
-    plan = scenario_plan(Scenario.model_validate(SCENARIO | changes), "t-")
-    urls = dict.fromkeys(("auth_url", "setup_auth_url"), f"{swift.url}/auth")
-    generator = Generator(
-        plan | urls | {"seed": 1, "threads": 2, "timeout_s": timeout_s, "setup_concurrency": 2}
-    )
-    assert generator.answered(30)
-    swift.requests.clear()
-    return closing(generator)
+    scenario = Scenario.model_validate(SCENARIO | {"container_base": "t-ssbench"} | changes)
+    target = log_in_v1(f"{swift.url}/auth", "a:b", KEY, Transport())
+    impatient = replace(target, transport=Transport(20, timeout_s))
+    with closing(BuiltIn(scenario, Load(), 1, 2, impatient, target)) as generator:
+        while not generator.is_ready():
+            time.sleep(0.01)
+        swift.requests.clear()
+        yield generator
 
 
-def load(generator, enough):
+def load(generator, enough, rate=None):
     deadline = time.monotonic() + 30
-    while not enough(generator.ask(users=4)):
+    while not enough(generator.ask(4, rate)):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     while generator.ask(users=0).oldest_ns:
@@ -92,8 +52,8 @@ def test_a_mixed_load_has_one_good_record_per_request_on_kept_connections(swift)
     counts = Counter(OPERATIONS[code] for code in records["operation"])
     assert not error_causes(records) and len(counts) == 4
     sent = {"GET": counts["read"], "PUT": counts["create"] + counts["update"], "DELETE": counts["delete"]}
-    assert Counter(method for method, _ in swift.requests) == sent
-    assert len({port for _, port in swift.requests}) == 4
+    assert Counter(request.method for request in swift.requests) == sent
+    assert len({request.port for request in swift.requests}) == 4
     assert len(swift.stored) == 2 + 20 + counts["create"] - counts["delete"]
     assert all((before < records["start_ns"]) & (records["start_ns"] < records["first_byte_ns"]))
     assert all((records["first_byte_ns"] <= records["end_ns"]) & (records["end_ns"] < time.monotonic_ns()))
@@ -110,7 +70,7 @@ def cut_short(handler):
         (lambda handler: handler.reply(503), "HTTP 503"),
         (lambda handler: handler.reply(200, b"x" * 99), "wrong length"),
         (cut_short, "wrong length"),
-        (lambda handler: setattr(handler, "close_connection", True), "connection lost"),
+        (hang_up, "connection lost"),
         (lambda handler: None, "time-out"),
     ],
 )
@@ -136,5 +96,28 @@ def test_a_preloaded_object_of_the_wrong_size_is_replaced(swift):
 
 def test_a_failed_set_up_stops_the_run(swift):
     swift.fault = lambda handler: handler.reply(507)
-    with pytest.raises(LabError, match=r"creating container t-ssbench.*507"):
-        start(swift)
+    with pytest.raises(LabError, match=r"creating container t-ssbench.*507"), start(swift):
+        pass
+
+
+def test_a_fixed_rate_keeps_its_times_through_a_stall(swift):
+    with start(swift) as generator:
+        swift.fail_reads(lambda handler: (time.sleep(0.3), handler.serve()), times=4)
+        records = load(generator, lambda status: status.ok >= 40, rate=100)
+    offsets_ms = np.sort(records["due_ns"])[:20] / 1e6 - 10 * np.arange(20)
+    assert 5 < np.ptp(offsets_ms) < 10
+    # The four users were all held up, so the fifth request was due long before it could start.
+    assert np.sort(records, order="due_ns")[4]["start_ns"] - np.sort(records["due_ns"])[4] > 0.24e9
+
+
+def test_a_slow_body_is_no_time_out_while_it_moves(swift):
+    def drip(handler):
+        body = swift.stored[handler.path]
+        handler.reply(200, length=len(body))
+        for byte in body:
+            time.sleep(3 / len(body))
+            handler.wfile.write(bytes([byte]))
+
+    with start(swift, timeout_s=2) as generator:
+        swift.fault = drip
+        assert not error_causes(load(generator, lambda status: status.oldest_ns and swift.requests))

@@ -1,9 +1,8 @@
-import json
 import random
 from collections import Counter
 
 import pytest
-from support.synthetic import PAIR, SCENARIO, TWO_CPUS, plan_from
+from support.synthetic import PAIR, SCENARIO, TWO_CPUS, plan_from, write_experiment
 
 from swiftlab.base import BadInput
 from swiftlab.inputs import catalog
@@ -39,6 +38,10 @@ def test_read_is_the_articles_test():
         ({"sizes": [{"name": "tiny", "size_min": 2, "size_max": 1}]}, r"sizes\[0\].*Swap them"),
         ({"sizes": [{"name": "tiny", "size_min": 2}]}, r"'sizes\[0\].size_max' is missing"),
         ({"sizes": [{"name": "tiny", "size_min": 2, "size_mx": 3}]}, "Did you mean 'size_max'"),
+        ({"user_count": "2.048"}, "'user_count' is '2.048'.*digits alone"),
+        ({"user_count": 16_385}, "'user_count' is 16385.*16384"),
+        ({"sizes": [{"name": "tiny", "size_min": 2, "size_max": 6e9}]}, "size_max.*5368709122"),
+        ({"container_base": "雪" * 80}, "too long"),
         ({"container_base": "a/b"}, "'container_base'.*no slash"),
     ],
 )
@@ -52,20 +55,19 @@ def test_a_broken_scenario_names_the_file_the_key_and_the_fix(tmp_path, change, 
     [
         (b"", "line 1"),
         (b"[]", "JSON object"),
+        (b"name: mine\nsizes:\n- name: tiny", "YAML"),
+        (b'{\n/* two\nlines */ "a": [1,,2]}', "line 3 column 18"),
+        (b'{"a": [,]}', "line 1"),
+        (b'{"a":\n' + b"[" * 100_000, "line 2, is nested over 32"),
+        (b" " * 2**20 + b"{}", "larger than 1 MiB"),
         (b"\xff{}", "not UTF-8"),
         (b'{"a": 1, "a": 2}', "'a' is given twice"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_file_that_is_no_scenario(tmp_path, data, message):
     with pytest.raises(BadInput, match=message):
         plan_from(tmp_path, scenario=data)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_saved_on_windows_mean_the_same(tmp_path, encoding):
-    clean = plan_from(tmp_path, scenario=SCENARIO)
-    text = json.dumps(SCENARIO | {"user_count": "4", "container_count": 2.0}, indent=1)
-    assert plan_from(tmp_path, scenario=text.replace("\n", "\r\n").encode(encoding)) == clean
 
 
 def test_any_value_in_any_key_is_accepted_or_explained(tmp_path):
@@ -91,6 +93,8 @@ def test_any_value_in_any_key_is_accepted_or_explained(tmp_path):
         (PAIR.replace(', "pypy"', ""), "'variants'.*at least 2"),
         (PAIR.replace("read-4k", "gone"), "'scenario' is 'gone.scenario'"),
         (PAIR + '[cpu]\nquota = "50%"', "'cpu.quota'.*number of cores"),
+        (PAIR + 'load.rate = "fast"', "'load.rate'.*requests per second"),
+        (PAIR + "load.bodies = 'random'", "Did you mean 'body'"),
         (PAIR + "[cpu]\nquota = 3", "the proxies have 1"),
         (PAIR + "[cpu]\nproxy_cores = 2", "cpu.proxy_cores is 2"),
         (PAIR + "[presets.quick]\ntrails = 3", "Did you mean 'trials'"),
@@ -163,3 +167,10 @@ def test_solo_slices_are_balanced_and_shuffled(tmp_path):
     assert plan.slices(0) == slices
     assert len({tuple(plan.slices(trial)) for trial in range(6)}) > 1
     assert Counter(plan.start_order(trial)[0] for trial in range(6)) == {0: 2, 1: 2, 2: 2}
+
+
+@pytest.mark.parametrize("line", ["load.rate = 5", "load.verify = true", "cpu.generator_quota = 0.5"])
+def test_upstream_ssbench_is_refused_what_it_cannot_do(tmp_path, line):
+    inputs = catalog.load(str(write_experiment(tmp_path, PAIR + line)))
+    with pytest.raises(BadInput, match=f"'{line.split()[0]}' needs the built-in generator"):
+        make_plan(inputs, "quick", TWO_CPUS, 1, driver="ssbench")

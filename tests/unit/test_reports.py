@@ -55,10 +55,11 @@ def assert_holds(new, old):
 def test_a_format_1_run_is_judged_as_it_was(swiftlab, run):
     (run / "summary.json").unlink()
     assert "Throughput" in swiftlab("report", run)
-    assert_holds(
-        json.loads((run / "summary.json").read_text()), json.loads((SAVED / "summary.json").read_text())
-    )
-    first = json.loads((run / "summary.json").read_text())["comparisons"][0]
+    new, old = (json.loads((folder / "summary.json").read_text()) for folder in (run, SAVED))
+    # Metrics may be added.
+    metrics = {comparison["metric"] for comparison in old["comparisons"]}
+    assert_holds(new | {"comparisons": [c for c in new["comparisons"] if c["metric"] in metrics]}, old)
+    first = new["comparisons"][0]
     with (run / "comparisons.csv").open() as file:
         assert float(next(csv.DictReader(file))["ratio"]) == first["ratio"]
     assert "| Throughput |" in (run / "report.md").read_text()

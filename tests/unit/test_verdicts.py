@@ -12,7 +12,7 @@ from support.synthetic import (
 
 from swiftlab.analysis.compare import changes, differences
 from swiftlab.analysis.judge import Analysis, analyse
-from swiftlab.report.wording import headline
+from swiftlab.report.wording import describe_cell, headline
 from swiftlab.saved import Finding
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2.2\n'
@@ -27,7 +27,8 @@ def test_known_rates_give_known_ratios(tmp_path):
     analysis = analysis_of(plan_from(tmp_path))
     found = by_metric(analysis)
     assert {metric: round(c.ratio, 3) for metric, c in found.items()} == dict.fromkeys(found, 0.5) | {
-        "throughput": 2
+        "throughput": 2,
+        "bytes_per_second": 2,
     }
     assert {(c.verdict, c.bottleneck, c.errors) for c in found.values()} == {("better", "proxy", 0)}
     assert found["cpu_per_request"].baseline_value == pytest.approx(0.003)
@@ -111,3 +112,20 @@ def test_compare_finds_a_changed_ratio_and_a_changed_host(tmp_path):
     assert differences(first, Analysis(plan, hot, second.summary, second.cells)) == [
         "host turbo differs: off, then on."
     ]
+
+
+def test_at_a_fixed_rate_the_verdict_is_on_corrected_latency(tmp_path):
+    plan = plan_from(tmp_path, PAIR + "load.rate = 100")
+    prompt, late, short = closed_loop(100), closed_loop(100), closed_loop(80)
+    late["due_ns"] -= 80_000_000
+    idle = steady_telemetry(proxies=(0.1, 0.1))
+    summary = analysis_of(plan, records=[prompt, late], telemetry=idle, rate=100).summary
+    found = {comparison.metric: comparison for comparison in summary.comparisons}
+    assert (found["latency_p90"].ratio, found["latency_p90"].verdict) == (pytest.approx(2), "worse")
+    assert {found[m].verdict for m in ("throughput", "bytes_per_second", "raw_latency_p90")} == {"same"}
+    text = describe_cell(summary.cells[0], summary)
+    assert "at 100 requests per second it has 2.00x the 90th" in text.headlines[0] and not text.warnings
+
+    behind = analysis_of(plan, records=[prompt, short], telemetry=idle, rate=100).summary
+    assert "invalid. 'pypy' served only about 80%" in describe_cell(behind.cells[0], behind).headlines[0]
+    assert behind.comparisons[0].verdict == "worse"

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean, median
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from swiftlab.analysis import stats, validity, warmup
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
 from swiftlab.analysis.claims import judge_claim
-from swiftlab.analysis.measure import TrialMeasure, measure_trial
+from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure, measure_trial
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Cell, Plan
 from swiftlab.saved import Environment, Stop, TrialData, proxy_source
@@ -43,7 +43,9 @@ def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, m
     if "ratio" in fields and len(trials) > 1:
         found = stats.estimate(ours, base)
         low, high = found.interval()
-        verdict = stats.judge(low, high, plan.margin, higher_is_better=metric == "throughput")
+        verdict = stats.judge(
+            low, high, plan.margin, higher_is_better=metric in ("throughput", "bytes_per_second")
+        )
         fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
         if verdict == "inconclusive" and plan.preset != "smoke":
             needed = stats.trials_to_settle(found, plan.margin)
@@ -66,6 +68,14 @@ def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, m
         bottleneck=validity.cell_bottleneck(trials),
         **fields,
     )
+
+
+def _metrics(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Metric]:
+    metrics: list[Metric] = ["throughput"]
+    # Upstream ssbench does not record what it read, and empty objects move nothing.
+    if plan.driver == "builtin" and all(s.metrics["bytes_per_second"] > 0 for t in trials for s in t.sides):
+        metrics.append("bytes_per_second")
+    return [*metrics, "cpu_per_request", *LATENCIES, *(RAW_LATENCIES if cell.load.rate else ())]
 
 
 def _median(values: Iterable[float | None]) -> float | None:
@@ -130,6 +140,7 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
         cell=cell.factors,
         trials=len(trials),
         quota=trials[0].trial.quota,
+        rate=trials[0].trial.rate,
         bottleneck=bottleneck,
         evidence=agreeing[len(agreeing) // 2].evidence(),
         variants=variants,
@@ -149,7 +160,9 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     for cell, trials in cells:
         others = [index for index, name in enumerate(plan.names) if name != plan.baseline]
         found = [
-            _compare(plan, cell, trials, index, metric) for index in others for metric in get_args(Metric)
+            _compare(plan, cell, trials, index, metric)
+            for index in others
+            for metric in _metrics(plan, cell, trials)
         ]
         comparisons += found
         results.append(_describe_cell(plan, cell, trials, found))
@@ -164,6 +177,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
         experiment=plan.experiment,
         status="complete" if len(measured) == planned else "partial" if measured else "failed",
         preset=plan.preset,
+        driver=plan.driver,
         mode=plan.mode,
         margin=plan.margin,
         stop=stop,

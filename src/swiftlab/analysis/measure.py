@@ -15,6 +15,13 @@ from swiftlab.records import Floats
 from swiftlab.saved import Span, Trial, TrialData, proxy_source
 
 PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
+LATENCIES: tuple[Metric, ...] = ("latency_mean", "latency_p50", "latency_p90", "latency_p99")
+RAW_LATENCIES: tuple[Metric, ...] = (
+    "raw_latency_mean",
+    "raw_latency_p50",
+    "raw_latency_p90",
+    "raw_latency_p99",
+)
 COUNTERS = ("disk_read_bytes", "disk_write_bytes", "received_bytes", "sent_bytes")
 
 
@@ -25,6 +32,7 @@ class SideMeasure:
     metrics: dict[Metric, float]
     percentiles_s: Floats
     attempts: int
+    reconnects: int
     errors: Counter[str]
     other_errors: Counter[str]
     timeline: Timeline
@@ -55,22 +63,23 @@ def _halves(spans: list[Span]) -> tuple[list[Span], list[Span]]:
     return pieces[: len(spans)], pieces[len(spans) :]
 
 
+def _latency_figures(latencies: Floats) -> list[float]:
+    return [float(value) for value in (latencies.mean(), *np.percentile(latencies, (50, 90, 99)))]
+
+
 def _measure_side(data: TrialData, variant: int) -> SideMeasure:
     trial, records, source = data.trial, data.records[variant], proxy_source(variant)
     spans = trial.spans(variant)
     measured = requests.overlapping(records, spans)
-    latencies = requests.latencies_s(requests.started_in(records, spans))
-    if not len(latencies):
-        latencies = np.array([math.nan])
-    percentiles = np.percentile(latencies, PERCENTILES)
+    due, seconds_measured = requests.due_in(records, spans), sum(end - start for start, end in spans)
+    latencies = requests.latencies_s(due, since="due_ns")
     metrics: dict[Metric, float] = {
-        "throughput": requests.served_in(records, spans) / sum(b - a for a, b in spans) or math.nan,
+        "throughput": requests.served_in(records, spans) / seconds_measured or math.nan,
+        "bytes_per_second": requests.served_in(records, spans, in_bytes=True) / seconds_measured or math.nan,
         "cpu_per_request": _cpu_per_request(data, variant, spans),
-        "latency_mean": float(latencies.mean()),
-        "latency_p50": float(percentiles[PERCENTILES.index(50)]),
-        "latency_p90": float(percentiles[PERCENTILES.index(90)]),
-        "latency_p99": float(percentiles[PERCENTILES.index(99)]),
     }
+    metrics |= zip(LATENCIES, _latency_figures(latencies), strict=True)
+    metrics |= zip(RAW_LATENCIES, _latency_figures(requests.latencies_s(due, since="start_ns")), strict=True)
 
     timeline = Timeline.of(variant, records, data.telemetry, trial.load_start_s, trial.windows[-1].end_s)
     # Only its own warm-up is classified: the quota that follows changes the cost of a request.
@@ -80,8 +89,9 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
     first, second = (_cpu_per_request(data, variant, half) for half in _halves(spans))
     return SideMeasure(
         metrics=metrics,
-        percentiles_s=percentiles,
+        percentiles_s=np.percentile(latencies, PERCENTILES),
         attempts=len(measured),
+        reconnects=int(measured["reconnects"].sum()),
         errors=errors,
         other_errors=requests.error_causes(records) - errors,
         timeline=timeline,

@@ -8,8 +8,8 @@ from swiftlab.records import OUTCOMES, Floats, Records
 from swiftlab.saved import Span
 
 
-def served_by(records: Records, times: Floats) -> Floats:
-    """Good requests served by each time, counting one under way by the share of it that has passed.
+def served_by(records: Records, times: Floats, in_bytes: bool = False) -> Floats:
+    """Good requests, or their bytes, served by each time. One under way counts by its elapsed share.
 
     A saturated proxy answers its users in waves. Counting whole requests would move a window's rate
     by up to one wave, depending on where its edges fall.
@@ -20,7 +20,7 @@ def served_by(records: Records, times: Floats) -> Floats:
     starts, ends = good["start_ns"].astype(np.int64), good["end_ns"].astype(np.int64)
     origin = starts.min()
     ends = np.maximum(ends, starts + 1000)
-    pace = 1e9 / (ends - starts)
+    pace = (good["bytes"] if in_bytes else 1) * 1e9 / (ends - starts)
     edges = (np.concatenate([starts, ends]) - origin) / 1e9
     order = np.argsort(edges, kind="stable")
     rate = np.cumsum(np.concatenate([pace, -pace])[order])
@@ -28,31 +28,34 @@ def served_by(records: Records, times: Floats) -> Floats:
     return np.asarray(np.interp(times - origin / 1e9, edges[order], total), dtype=np.float64)
 
 
-def served_in(records: Records, spans: list[Span]) -> float:
-    edges = served_by(records, np.array(spans, dtype=np.float64).ravel())
+def served_in(records: Records, spans: list[Span], in_bytes: bool = False) -> float:
+    edges = served_by(records, np.array(spans, dtype=np.float64).ravel(), in_bytes)
     served = float(np.sum(edges[1::2] - edges[::2]))
     # What is left of nothing after rounding.
     return served if served > 1e-3 else 0.0
 
 
-def started_in(records: Records, spans: list[Span]) -> Records:
-    starts = records["start_ns"] / 1e9
+def due_in(records: Records, spans: list[Span]) -> Records:
+    starts = records["due_ns"] / 1e9
     return records[np.logical_or.reduce([(starts >= start) & (starts < end) for start, end in spans])]
 
 
 def overlapping(records: Records, spans: list[Span]) -> Records:
-    starts, ends = records["start_ns"] / 1e9, records["end_ns"] / 1e9
+    starts, ends = records["due_ns"] / 1e9, records["end_ns"] / 1e9
     return records[np.logical_or.reduce([(ends >= start) & (starts < end) for start, end in spans])]
 
 
-def latencies_s(records: Records) -> Floats:
+def latencies_s(records: Records, since: str) -> Floats:
+    """Of the good requests, or one NaN if there are none."""
     good = records[records["outcome"] == 0]
-    return np.asarray((good["end_ns"] - good["start_ns"]) / 1e9, dtype=np.float64)
+    return np.asarray((good["end_ns"] - good[since]) / 1e9 if len(good) else [np.nan], dtype=np.float64)
 
 
 def error_causes(records: Records) -> Counter[str]:
-    bad = records[records["outcome"] != 0]
+    """Only upstream ssbench retries. Its record leaves out the failed attempts, so it counts here too."""
+    bad = records[(records["outcome"] != 0) | (records["retries"] != 0)]
+    names = ("retried by ssbench", *OUTCOMES[1:])
     return Counter(
-        f"HTTP {status}" if OUTCOMES[outcome] == "HTTP error" else OUTCOMES[outcome]
+        f"HTTP {status}" if names[outcome] == "HTTP error" and status else names[outcome]
         for outcome, status in zip(bad["outcome"].tolist(), bad["status"].tolist(), strict=True)
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from swiftlab.analysis import symptoms
 from swiftlab.analysis.bottleneck import Bottleneck
-from swiftlab.analysis.measure import TrialMeasure
+from swiftlab.analysis.measure import LATENCIES, TrialMeasure
 from swiftlab.analysis.stats import estimate
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Cell, Plan
@@ -19,6 +19,7 @@ MAX_STEAL_SHARE = 0.05
 MAX_OTHER_LOAD_SHARE = 0.10
 MAX_CPU_GAP = 0.02
 MAX_DRIFT = 0.03
+KEPT_RATE = 0.95
 # A trial that the host disturbed widens the interval by itself; more than this share is a pattern.
 STRAY_TRIAL_SHARE = 0.25
 
@@ -36,6 +37,13 @@ def _error_report(name: str, errors: Counter[str], trials: list[TrialMeasure], v
     return f"'{name}' failed requests ({causes}). {advice}"
 
 
+def _share_of_rate(trial: TrialMeasure, variant: int) -> float:
+    """With the benefit of the doubt for a request at either edge of each window."""
+    spans, rate = trial.trial.spans(variant), trial.trial.rate
+    slack = 2 * len(spans) / sum(end - start for start, end in spans)
+    return (trial.sides[variant].metrics["throughput"] + slack) / rate if rate else 1
+
+
 def why_invalid(
     cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric, margin: float
 ) -> str | None:
@@ -45,6 +53,11 @@ def why_invalid(
             return _error_report(name, sum((side.errors for side in sides), Counter[str]()), trials, variant)
         if not all(side.metrics[metric] > 0 for side in sides):
             return f"'{name}' served too little to measure in a trial. Raise measure_s or the quota."
+        if metric in LATENCIES and (share := min(_share_of_rate(t, variant) for t in trials)) < KEPT_RATE:
+            return (
+                f"'{name}' served only about {share:.0%} of the fixed rate. Its queue grew, so its latency "
+                "depends on how long it was measured. Lower load.rate, or raise user_count."
+            )
 
     bottleneck = cell_bottleneck(trials)
     if bottleneck == "generator":
@@ -55,6 +68,10 @@ def why_invalid(
     # With a quota of the user's choosing, a limit elsewhere may be the very thing under study.
     if cell.limits.quota != "auto" or metric == "cpu_per_request":
         return None
+    if cell.load.rate:
+        if bottleneck in ("proxy", "none"):
+            return None
+        return f"Latency is not the proxy's own (bottleneck: {bottleneck}). Lower load.rate."
     remedy = "Close other programs, raise user_count, or set a lower cpu.quota."
     if bottleneck != "proxy":
         return f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). {remedy}"
@@ -81,6 +98,8 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
         yield _error_report(name, errors, trials, variant)
     if plan.preset != "smoke" and (cold := sum(not note.warmed for note in notes)):
         yield f"'{name}' had not settled in {cold} of {len(trials)} trials. Raise warm_max_s."
+    if reconnects := sum(side.reconnects for side in sides):
+        yield f"'{name}' closed {reconnects:,} kept connections while measured, and was asked again."
     if skipped := sum(note.skipped_draws for note in notes):
         yield f"'{name}' skipped {skipped:,} draws for lack of objects. Delete less, or create more."
 
@@ -101,9 +120,11 @@ def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
         yield from _variant_warnings(plan, trials, variant)
     bottleneck = cell_bottleneck(trials)
     strays = sum(trial.pressure.bottleneck() != "proxy" for trial in trials)
-    if bottleneck == "proxy" and strays:
+    # At a fixed rate nothing need be saturated.
+    closed_loop = not trials[0].trial.rate
+    if closed_loop and bottleneck == "proxy" and strays:
         yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
-    if bottleneck != "proxy":
+    if closed_loop and bottleneck != "proxy":
         yield f"The proxy was not the limit (bottleneck: {bottleneck}), so rates understate any difference."
     if (steal := np.mean([trial.host["steal_share"] for trial in trials])) > MAX_STEAL_SHARE:
         yield f"The hypervisor took {steal:.0%} of the CPUs' time (steal), which widens the intervals."

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from swiftlab.base import BadInput
 from swiftlab.inputs.experiment import Experiment, VariantFile
-from swiftlab.inputs.reading import read_json, read_text, read_toml, suggest, validate
-from swiftlab.inputs.scenario import Scenario
+from swiftlab.inputs.reading import suggest, validate
+from swiftlab.inputs.scenario import Scenario, read_scenario
+from swiftlab.inputs.syntax import read_text, read_toml
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,5 @@ def load(name_or_path: str) -> Inputs:
             f'Run a TOML file with the lines: scenario = "{path.name}" and variants = ["cpython", "pypy"]',
         )
     experiment = validate(Experiment, read_toml(path), path)
-    scenario_path = _find_scenario(experiment.scenario, path)
-    scenario = validate(Scenario, read_json(scenario_path), scenario_path)
+    scenario = read_scenario(_find_scenario(experiment.scenario, path))
     return Inputs(path.stem, name_or_path, experiment, scenario, shipped_variants(), proxy_conf())

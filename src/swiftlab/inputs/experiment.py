@@ -1,6 +1,7 @@
 """The experiment file and the variant file. docs/experiments.md describes every key."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
@@ -11,7 +12,20 @@ from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
 
 Mode = Literal["duet", "solo"]
 Preset = Literal["smoke", "quick", "full", "paper"]
-Metric = Literal["throughput", "cpu_per_request", "latency_mean", "latency_p50", "latency_p90", "latency_p99"]
+Driver = Literal["builtin", "ssbench"]
+Metric = Literal[
+    "throughput",
+    "bytes_per_second",
+    "cpu_per_request",
+    "latency_mean",
+    "latency_p50",
+    "latency_p90",
+    "latency_p99",
+    "raw_latency_mean",
+    "raw_latency_p50",
+    "raw_latency_p90",
+    "raw_latency_p99",
+]
 
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
@@ -28,7 +42,20 @@ def _quota(value: object) -> object:
     raise ValueError(f'should be "auto", "off" or a number of cores from {MIN_QUOTA} up')
 
 
+def _rate(value: object) -> object:
+    text = str(value).strip()
+    with suppress(ValueError):
+        if text.endswith("%") and 1 <= (percent := float(text[:-1])) <= 200:
+            return f"{percent:g}%"
+        if 0.1 <= float(text) <= 1e7:
+            return float(text)
+    raise ValueError('should be requests per second from 0.1 up, or a share from "1%" to "200%"')
+
+
 def _as_text(value: object) -> object:
+    # Swift would refuse "256.0" where it wants a whole number, and takes "2" for any other.
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
@@ -82,6 +109,14 @@ class Limits(Frozen):
     generator_quota: Cores | None = None
 
 
+class Load(Frozen):
+    """A rate in percent is of the slowest variant's closed-loop throughput."""
+
+    rate: Annotated[float | str, PlainValidator(_rate)] | None = None
+    body: Literal["fill", "random"] = "fill"
+    verify: bool = False
+
+
 class Timing(Frozen):
     trials: Whole = Field(6, ge=2, le=1000)
     ramp_s: Number = Field(3, ge=0, le=3600)
@@ -97,6 +132,7 @@ Values = Annotated[list[Any], Field(min_length=1)]
 class Sweep(Frozen):
     overrides: dict[str, Values] = {}
     cpu: dict[str, Values] = {}
+    load: dict[str, Values] = {}
     settings: dict[Word, dict[Word, Annotated[list[Value], Field(min_length=1)]]] = {}
 
 
@@ -119,6 +155,7 @@ class Experiment(Frozen):
     seed: Whole | None = Field(None, ge=0, lt=2**53)
     overrides: Overrides = Overrides()
     cpu: Limits = Limits()
+    load: Load = Load()
     sweep: Sweep = Sweep()
     presets: dict[Preset, Timing] = {}
     claims: tuple[Claim, ...] = ()

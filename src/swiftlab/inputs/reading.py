@@ -1,11 +1,8 @@
-"""Turns a user's file into a validated record, or into an error that names the key and the fix."""
+"""Turns what a user's file holds into a validated record, or into an error that names the key and the fix."""
 
-import codecs
 import difflib
-import json
-import tomllib
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
@@ -13,7 +10,6 @@ from pydantic_core import ErrorDetails
 
 from swiftlab.base import BadInput
 
-MAX_FILE_BYTES = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -23,60 +19,24 @@ def _not_a_boolean(value: object) -> object:
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_not_a_boolean)]
+def _not_ambiguous(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}[.,]\d{3}\s*", value):
+        raise ValueError("should be digits alone, as that mark may part thousands or decimals")
+    return _not_a_boolean(value)
+
+
+Whole = Annotated[int, BeforeValidator(_not_ambiguous)]
 Number = Annotated[float, BeforeValidator(_not_a_boolean)]
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:200].lower(), choices, n=1, cutoff=0.6)), None)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
-    close = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.6)
-    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise BadInput(f"{path} is larger than 1 MiB.", "Check that it is the file you meant.")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}: the text is not UTF-8.", "Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(
-            f"{path} is not valid TOML: {error}.", 'Correct that place. Text needs "straight quotes".'
-        ) from None
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if found.setdefault(key, value) != value:
-                raise BadInput(f"{path}: '{key}' is given twice, with different values.", "Remove one.")
-        return found
-
-    try:
-        data = json.loads(read_text(path), object_pairs_hook=without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(
-            f"{path} is not valid JSON: {error}.",
-            'Correct that place. JSON needs "straight quotes", and has no comments or trailing commas.',
-        ) from None
-    if not isinstance(data, dict):
-        raise BadInput(f"{path} does not hold a JSON object.", "Put its keys between { and }.")
-    return data
+    close = closest(word, known)
+    return f"Did you mean '{close}'?" if close else f"Use one of: {', '.join(known)}."
 
 
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
@@ -99,10 +59,10 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadI
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
     if problem["type"] == "extra_forbidden":
         return BadInput(
-            f"{source}: unknown key '{key}'.", suggest(str(location[-1]), _keys_at(model, location[:-1]))
+            f"{source}: unknown key {key!r}.", suggest(str(location[-1]), _keys_at(model, location[:-1]))
         )
     if problem["type"] == "missing":
-        return BadInput(f"{source}: '{key}' is missing.", "Add it (see docs/experiments.md).")
+        return BadInput(f"{source}: '{key}' is missing.", "Add it. The manual in docs/ lists the keys.")
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if problem["type"] in ("model_type", "dict_type"):
         message = "should be a table of keys and values"

@@ -1,15 +1,28 @@
 """ssbench's scenario file."""
 
-from typing import Annotated, Self
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from swiftlab.base import Frozen
-from swiftlab.inputs.reading import Number, Whole, suggest
+from swiftlab.inputs.reading import Number, Whole, closest, suggest, validate
+from swiftlab.inputs.syntax import read_json
+from swiftlab.text import printable
+
+log = logging.getLogger(__name__)
 
 # Swift's own max_file_size.
 MAX_OBJECT_BYTES = 5 * 2**30 + 2
 MAX_USERS = 16_384
+MAX_CONTAINERS = 100_000
+MAX_PRELOAD = 10_000_000
+# In operations or in seconds.
+MAX_LENGTH = 10**9
+# Swift allows 256, and the lab adds a prefix and a number.
+MAX_CONTAINER_NAME_BYTES = 225
 
 
 def _four_weights(weights: tuple[float, ...]) -> tuple[float, ...]:
@@ -19,20 +32,27 @@ def _four_weights(weights: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _one_path_segment(name: str) -> str:
-    if "/" in name or not name.isprintable():
-        raise ValueError("should have no slash and no control character")
+    if "/" in name or printable(name) != name:
+        raise ValueError("should have no slash and no control character, as it goes into containers' names")
     return name
+
+
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
 
 
 CrudProfile = Annotated[tuple[Annotated[Number, Field(ge=0, le=1e12)], ...], AfterValidator(_four_weights)]
 Size = Annotated[Whole, Field(ge=0, le=MAX_OBJECT_BYTES)]
 Users = Annotated[Whole, Field(ge=1, le=MAX_USERS)]
-ContainerCount = Annotated[Whole, Field(ge=1, le=100_000)]
-NamePart = Annotated[str, Field(min_length=1, max_length=50), AfterValidator(_one_path_segment)]
+ContainerCount = Annotated[Whole, Field(ge=1, le=MAX_CONTAINERS)]
+Text = Annotated[str, Field(max_length=1000), BeforeValidator(_as_text)]
+Name = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_as_text)]
+NamePart = Annotated[Name, AfterValidator(_one_path_segment)]
+Length = Annotated[Whole, Field(ge=0, le=MAX_LENGTH)]
 
 
 class SizeClass(Frozen):
-    name: str = Field(min_length=1, max_length=200)
+    name: Name
     size_min: Size
     size_max: Size
     crud_profile: CrudProfile | None = None
@@ -45,18 +65,18 @@ class SizeClass(Frozen):
 
 
 class Scenario(Frozen):
-    name: str
+    name: Text
     sizes: tuple[SizeClass, ...] = Field(min_length=1, max_length=1000)
-    initial_files: dict[str, Annotated[Whole, Field(ge=0, le=1_000_000)]]
+    initial_files: dict[str, Annotated[Whole, Field(ge=0, le=MAX_PRELOAD)]]
     crud_profile: CrudProfile
     user_count: Users
-    # Accepted for ssbench's sake: in an experiment the preset sets the length of a trial.
-    operation_count: Whole | None = Field(None, ge=0)
-    run_seconds: Whole | None = Field(None, ge=0)
+    # For ssbench-master. In an experiment the preset sets the length of a trial.
+    operation_count: Length | None = None
+    run_seconds: Length | None = None
     container_base: NamePart = "ssbench"
     container_count: ContainerCount = 100
     container_concurrency: Whole = Field(10, ge=1, le=1000)
-    delete_after: Whole | None = Field(None, ge=0, le=10**9)
+    delete_after: Length | None = None
     policy: NamePart | None = None
 
     @model_validator(mode="after")
@@ -72,7 +92,21 @@ class Scenario(Frozen):
             raise ValueError(
                 "'initial_files' has no count above 0.\nGive one: it is also the class's share of requests."
             )
+        if sum(self.initial_files.values()) > MAX_PRELOAD:
+            raise ValueError(f"'initial_files' adds up to over {MAX_PRELOAD:,} objects.\nPreload fewer.")
         return self
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        if len(f"{self.container_base}{self.policy or 'default_policy'}".encode()) > MAX_CONTAINER_NAME_BYTES:
+            raise ValueError(
+                "'container_base' and 'policy' are too long for a container's name.\nShorten one."
+            )
+        return self
+
+    def containers(self) -> list[str]:
+        suffix = self.policy or "default_policy"
+        return [f"{self.container_base}_{index:06}_{suffix}" for index in range(self.container_count)]
 
     def used_sizes(self) -> list[SizeClass]:
         return [size for size in self.sizes if self.initial_files.get(size.name)]
@@ -88,3 +122,27 @@ class Scenario(Frozen):
     @property
     def preload_bytes(self) -> int:
         return sum(self.initial_files[s.name] * (s.size_min + s.size_max) // 2 for s in self.used_sizes())
+
+
+def _without_remarks(table: Any, model: type[Frozen], where: str) -> Any:
+    """ssbench ignores keys that it does not know, so people keep notes in them. A near miss stays."""
+    if not isinstance(table, dict):
+        return table
+    known = model.model_fields
+    remarks = {
+        key
+        for key in table
+        if key not in known and (key.startswith(("_", "#", "//")) or not closest(key, known))
+    }
+    if remarks:
+        log.warning("%s: ignoring the unknown key(s) %.300s.", where, ", ".join(map(repr, sorted(remarks))))
+    return {key: value for key, value in table.items() if key not in remarks}
+
+
+def read_scenario(path: Path, changes: Mapping[str, Any] = {}) -> Scenario:
+    data = _without_remarks(read_json(path), Scenario, str(path))
+    if isinstance(sizes := data.get("sizes"), list):
+        data["sizes"] = [_without_remarks(s, SizeClass, f"{path}: sizes[{i}]") for i, s in enumerate(sizes)]
+    return validate(
+        Scenario, data | dict(changes), f"{path} (with the command line's values)" if changes else path
+    )

@@ -1,21 +1,25 @@
 """The one module that talks to Docker. It touches only containers of the runner's own Compose project."""
 
 import json
+import re
 import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePath
 from typing import Any
 
 import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+from docker.types import Ulimit
 
 from swiftlab.base import BadInput, LabError
 from swiftlab.cpus import format_cpuset
 from swiftlab.inputs.reading import suggest
+from swiftlab.lab.state import STATE
 from swiftlab.plan import Variant
 from swiftlab.saved import Image
 
@@ -69,6 +73,15 @@ def _overrides_text(variant: Variant) -> str:
     return "\n".join(lines)
 
 
+def _installation(executable: str | None) -> list[str]:
+    """The mount that shows an executable, with the interpreter and libraries installed beside it."""
+    if not executable:
+        return []
+    folder = PurePath(executable).parent
+    folder = folder.parent if folder.name == "bin" else folder
+    return [f"{folder}:{folder}:ro"]
+
+
 class Cluster:
     def __init__(self) -> None:
         self._client = docker.from_env(timeout=60)
@@ -76,7 +89,8 @@ class Cluster:
         own = self._api.inspect_container(socket.gethostname())
         self._project: str = own["Config"]["Labels"][PROJECT]
         self._network: str = next(iter(own["NetworkSettings"]["Networks"]))
-        self._swift_image = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner") + "-swift"
+        self._prefix = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
+        self._swift_image = f"{self._prefix}-swift"
         self.runner = self._member(own)
 
     def _member(self, details: dict[str, Any], name: str | None = None) -> Member:
@@ -132,8 +146,11 @@ class Cluster:
     def set_paused(self, member: Member, paused: bool) -> None:
         (self._api.pause if paused else self._api.unpause)(member.id)
 
-    def execute(self, member: Member, command: list[str]) -> None:
-        self._api.exec_start(self._api.exec_create(member.id, command)["Id"])
+    def execute(
+        self, member: Member, command: list[str], environment: dict[str, str] | None = None, wait: bool = True
+    ) -> None:
+        created = self._api.exec_create(member.id, command, environment=environment)
+        self._api.exec_start(created["Id"], detach=not wait)
 
     def _image(self, name: str, software: dict[str, str]) -> Image:
         details = self._api.inspect_image(name)
@@ -200,8 +217,57 @@ class Cluster:
         threading.Thread(target=follow, daemon=True).start()
         return self._member(self._api.inspect_container(container["Id"]), variant.name)
 
+    def ssbench_image(self, own: str | None) -> Image:
+        """The user's own ssbench-master runs on the CPython image, which has a Python 2.7 to offer."""
+        name = f"{self._swift_image}:cpython" if own else f"{self._prefix}-ssbench"
+        try:
+            self._api.inspect_image(name)
+            output = self._client.containers.run(
+                name,
+                ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"],
+                user="0",
+                volumes=_installation(own),
+                remove=True,
+                network_mode="none",
+                labels={TRIAL_OF: self._project},
+            ).decode(errors="replace")
+        except ImageNotFound:
+            raise LabError(
+                f"There is no image {name}, and so no upstream ssbench.",
+                "`scripts/swiftlab run --driver ssbench` builds it. Or name your own with --ssbench-master.",
+            ) from None
+        if not (version := re.search(r"\(ssbench\) version (\S+)", output)):
+            raise LabError(
+                f"{own or name} does not run as upstream ssbench in a container: {output.strip()[-300:]}",
+                "Install it with its own Python 2.7 in one folder, which is all that the container sees.",
+            )
+        return self._image(name, {"ssbench": version[1]})
+
+    def start_ssbench(self, name: str, image: Image, own: str | None, cpus: Sequence[int]) -> Member:
+        """An idle container for ssbench to run in, which ends when the runner lets go of the run lock."""
+        state = next(m for m in self._services("proxy")[0]["Mounts"] if m["Destination"] == str(STATE))
+        container = self._api.create_container(
+            image.id,
+            ["flock", "--shared", str(STATE / "run.lock"), "true"],
+            user="0",
+            labels={PROJECT: "", TRIAL_OF: self._project, TIER: "generator"},
+            host_config=self._api.create_host_config(
+                binds=[f"{state['Name']}:{STATE}", *_installation(own)],
+                network_mode=self._network,
+                cpuset_cpus=format_cpuset(cpus),
+                ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],
+                cap_drop=["ALL"],
+                # The installation belongs to the user.
+                cap_add=["DAC_OVERRIDE"],
+                init=True,
+                auto_remove=True,
+            ),
+        )
+        self._api.start(container["Id"])
+        return self._member(self._api.inspect_container(container["Id"]), name)
+
     def tidy(self) -> None:
-        """Removes trial proxies and lifts quotas. Only for the holder of the run lock."""
+        """Removes a trial's containers and lifts quotas. Only for the holder of the run lock."""
         for details in self._labelled(f"{TRIAL_OF}={self._project}"):
             # Either call fails if the container is already removing itself.
             with suppress(APIError):

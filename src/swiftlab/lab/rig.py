@@ -3,22 +3,22 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-
-import requests
 
 from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
 from swiftlab.lab.cluster import Cluster, Member
-from swiftlab.lab.generator import REQUEST_TIMEOUT_S, Generator, scenario_plan
+from swiftlab.lab.driver import BuiltIn, Driver
 from swiftlab.lab.monitor import Monitor, Probe
-from swiftlab.lab.objects import PREFIX, auth_url, call
+from swiftlab.lab.objects import PREFIX, REQUEST_TIMEOUT_S, auth_url, log_in
 from swiftlab.lab.probes import ContainerProbe, MemcachedProbe, process_cpu_s, sample_host
 from swiftlab.lab.proxylog import ProxyLog
-from swiftlab.plan import Cell, Variant
+from swiftlab.lab.upstream import Upstream
+from swiftlab.plan import Cell, Plan, Variant
 from swiftlab.saved import Environment, Window, proxy_source
+from swiftlab.swift.http import Transport, send
 
 START_TIMEOUT_S = 90
 POLL_S = 0.1
@@ -32,12 +32,12 @@ class Side:
     variant: Variant
     log: ProxyLog
     proxy: Member
-    generator: Generator
+    generator: Driver
     probe: ContainerProbe
     paused: bool = False
 
     def generator_counters(self) -> dict[str, float]:
-        return {"cpu_s": process_cpu_s(self.generator.pid)}
+        return {"cpu_s": self.generator.cpu_s()}
 
     def has_nothing_older(self, time_ns: int) -> bool:
         oldest = self.generator.ask().oldest_ns
@@ -48,11 +48,9 @@ def await_health(proxy: Member) -> None:
     deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline and not math.isnan(process_cpu_s(proxy.pid)):
         try:
-            call("GET", f"http://{proxy.address}:8080/healthcheck", {}, timeout_s=5)
-        except requests.HTTPError:
-            # It answers, from a pipeline without the healthcheck filter.
-            return
-        except requests.RequestException:
+            # Any answer will do, since a pipeline may lack the healthcheck filter.
+            send("GET", f"http://{proxy.address}:8080/healthcheck", Transport(5, 5))
+        except LabError:
             time.sleep(POLL_S)
         else:
             return
@@ -66,6 +64,8 @@ class Rig:
         self.logs = [ProxyLog(variant.secrets()) for variant in cell.variants]
         self.sides: list[Side] = []
         self.monitor: Monitor
+        # Warm-up and calibration are a closed loop in any case.
+        self.rate: float | None = None
         self._show = show
         self._phase = ""
         self._watched: list[ContainerProbe] = []
@@ -74,12 +74,11 @@ class Rig:
         self._phase = phase
         self._show(phase, detail)
 
-    def start(self, environment: Environment, order: list[int], seed: int, stack: ExitStack) -> None:
+    def start(self, plan: Plan, environment: Environment, number: int, stack: ExitStack) -> None:
         """Leaves the scenario preloaded and no load on. Closing `stack` removes everything."""
         self.enter("starting fresh proxies")
-        cell, cluster = self.cell, self.cluster
+        cell, cluster, order = self.cell, self.cluster, plan.start_order(number)
         stack.callback(cluster.tidy)
-        setup_proxy = cluster.members("proxy")[0]
         proxies = {}
         for index in order:
             variant = cell.variants[index]
@@ -88,25 +87,44 @@ class Rig:
         for proxy in proxies.values():
             await_health(proxy)
 
+        setup_target, threads = log_in(cluster.members("proxy")[0]), cell.cpus.generator_threads
+        preloaders, helpers = [], []
         for index, variant in enumerate(cell.variants):
             proxy = proxies[index]
             # Each variant has containers of its own, or one would delete what another is reading.
-            plan = scenario_plan(cell.scenario, f"{PREFIX}{order.index(index)}-")
-            plan |= {"auth_url": auth_url(proxy), "setup_auth_url": auth_url(setup_proxy)}
-            generator = Generator(plan | {"seed": seed, "threads": cell.cpus.generator_threads})
-            stack.callback(generator.close)
+            base = f"{PREFIX}{order.index(index)}-{cell.scenario.container_base}"
+            scenario = cell.scenario.model_copy(update={"container_base": base})
+            # It preloads for ssbench too, which would take an old object of any size for its own.
+            own = BuiltIn(scenario, cell.load, plan.seed + number, threads, log_in(proxy), setup_target)
+            preloaders.append(stack.enter_context(closing(own)))
+            generator: Driver = own
+            if plan.driver == "ssbench":
+                helpers.append(
+                    cluster.start_ssbench(
+                        f"generator{index}",
+                        environment.images["ssbench"],
+                        plan.ssbench_master,
+                        cell.cpus.support,
+                    )
+                )
+                upstream = Upstream(
+                    cluster, helpers[-1], plan.ssbench_master, scenario, auth_url(proxy), threads
+                )
+                generator = stack.enter_context(closing(upstream))
             self.sides.append(Side(variant, self.logs[index], proxy, generator, ContainerProbe(proxy)))
-        self._start_telemetry(stack)
+        self._start_telemetry(helpers, stack)
 
         self.enter("preloading")
         items = cell.scenario.container_count + sum(cell.scenario.initial_files.values())
         limit_s = REQUEST_TIMEOUT_S + items + cell.scenario.preload_bytes / SLOWEST_BYTES_PER_S
-        for side in self.sides:
-            self._wait(partial(side.generator.answered, 0), limit_s)
+        for preloader in preloaders:
+            self._wait(preloader.is_ready, limit_s)
 
-    def _start_telemetry(self, stack: ExitStack) -> None:
+    def _start_telemetry(self, helpers: list[Member], stack: ExitStack) -> None:
         memcached = self.cluster.members("memcached")[0]
-        support = [ContainerProbe(member) for member in (*self.cluster.members("storage"), memcached)]
+        support = [
+            ContainerProbe(member) for member in (*self.cluster.members("storage"), memcached, *helpers)
+        ]
         self._watched = support + [side.probe for side in self.sides]
         cache = MemcachedProbe(memcached.address)
         stack.callback(cache.close)
@@ -131,14 +149,16 @@ class Rig:
             if time.monotonic() > deadline:
                 raise LabError(
                     f"The trial made no progress for {limit_s:.0f} s while {self._phase}.",
-                    "Look in `docker compose logs`, and check that no container is paused or starved.",
+                    "Lower load.rate, which may be far beyond what the proxy can serve."
+                    if self.rate
+                    else "Look in `docker compose logs`, and check that no container is paused or starved.",
                     "stalled",
                 )
             self.monitor.sleep(POLL_S)
 
     def set_users(self, variants: Iterable[int], users: int) -> None:
         for index in variants:
-            self.sides[index].generator.ask(users)
+            self.sides[index].generator.ask(users, self.rate)
 
     def turn_over(self, variants: Iterable[int]) -> None:
         """Waits until every request now under way has ended."""
@@ -178,7 +198,8 @@ class Rig:
 
     def _run_only(self, variants: tuple[int, ...]) -> None:
         """Loads these variants in full, and pauses the others once their requests have ended."""
-        self.drain(tuple(index for index in self.everyone if index not in variants))
+        # A fixed rate starts with an empty queue.
+        self.drain(tuple(index for index in self.everyone if self.rate or index not in variants))
         # Or a proxy that has just died would be reported as Docker's failure to pause it.
         self._check()
         for index, side in enumerate(self.sides):

@@ -25,6 +25,8 @@ def describe_environment(plan: Plan, cluster: Cluster) -> Environment:
     images = {f"proxy:{name}": cluster.runtime_image(variant) for name, variant in runtimes.items()}
     images |= {tier: cluster.service_image(cluster.members(tier)[0]) for tier in ("storage", "memcached")}
     images["runner"] = cluster.service_image(cluster.runner)
+    if plan.driver == "ssbench":
+        images["ssbench"] = cluster.ssbench_image(plan.ssbench_master)
     host = examine(read_host(cluster.engine()), plan.cells[0].cpus.proxy_workers)
     return Environment(swiftlab=__version__, host=host, images=images)
 

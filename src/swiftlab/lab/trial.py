@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from swiftlab.analysis import quota as quotas
 from swiftlab.analysis.bottleneck import pressure
+from swiftlab.analysis.requests import served_in
 from swiftlab.analysis.warmup import Timeline, classify
 from swiftlab.base import LabError
 from swiftlab.inputs.experiment import Timing
@@ -69,6 +70,24 @@ def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
     return [done[index] for index in rig.everyone]
 
 
+def _groups(rig: Rig, plan: Plan) -> list[tuple[int, ...]]:
+    return [rig.everyone] if plan.mode == "duet" else [(index,) for index in rig.everyone]
+
+
+def _choose_rate(rig: Rig, plan: Plan) -> float | None:
+    wish = rig.cell.load.rate
+    if not isinstance(wish, str):
+        return wish
+    rig.enter("choosing the rate")
+    windows = [rig.measure(group, plan.timing.measure_s / 2) for group in _groups(rig, plan)]
+    slowest = min(
+        served_in(rig.sides[index].generator.records(), [(w.start_s, w.end_s)]) / (w.end_s - w.start_s)
+        for w in windows
+        for index in w.variants
+    )
+    return float(f"{max(0.1, slowest * float(wish.removesuffix('%')) / 100):.3g}")
+
+
 def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp]) -> float | None:
     rig.enter("calibrating the quota")
     cpus = rig.cell.cpus
@@ -76,7 +95,7 @@ def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp
     late = [(w.end_s - (w.end_s - load_start_s) / 4, w.end_s) for w in warm_ups]
     records = [side.generator.records() for side in rig.sides]
     quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, plan.mode)
-    groups = [rig.everyone] if plan.mode == "duet" else [(index,) for index in rig.everyone]
+    groups = _groups(rig, plan)
     for _ in range(0 if plan.preset == "smoke" else quotas.MAX_PROBES):
         rig.limit_proxies(quota)
         windows = [rig.measure(group, PROBE_S) for group in groups]
@@ -115,6 +134,7 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
     else:
         quota = None if wish == "off" else wish
     rig.limit_proxies(quota)
+    rig.rate = earlier.rate if earlier else _choose_rate(rig, plan)
     rig.enter("measuring", f"quota {quota:g} cores each" if quota else "no quota")
     windows = tuple(rig.measure(*part) for part in plan.slices(number))
 
@@ -125,14 +145,15 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
         started=started,
         seed=plan.seed + number,
         quota=quota,
+        rate=rig.rate,
         load_start_s=load_start_s,
         ramp_end_s=ramp_end_s,
         warm_end_s=warm_end_s,
         windows=windows,
         proxies=tuple(_notes(rig, index, warm_ups[index], windows) for index in rig.everyone),
     )
-    # A write that lands after the clean-up would be left behind.
-    if rig.cell.scenario.writes:
+    # A write that lands after the clean-up would be left behind, and ssbench saves only when it ends.
+    if rig.cell.scenario.writes or plan.driver == "ssbench":
         rig.drain(rig.everyone)
     rig.monitor.sample()
     records = [side.generator.records() for side in rig.sides]
@@ -142,10 +163,10 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
 def run_trial(
     rig: Rig, plan: Plan, environment: Environment, cell: int, number: int, earlier: Trial | None
 ) -> TrialData:
-    """`earlier` is a finished trial of the same cell, whose quota every other one keeps."""
+    """`earlier` is a finished trial of the same cell, whose quota and rate every other one keeps."""
     with ExitStack() as stack:
         try:
-            rig.start(environment, plan.start_order(number), plan.seed + number, stack)
+            rig.start(plan, environment, number, stack)
             return _load(rig, plan, cell, number, earlier)
         except LabError as error:
             # The proxies' logs go when their containers do.

@@ -7,6 +7,7 @@ import re
 from swiftlab.plan import Plan
 from swiftlab.report import wording
 from swiftlab.summary import Comparison, Summary
+from swiftlab.text import not_a_formula
 
 CSV_COLUMNS = [name for name in Comparison.model_fields if name != "trial_ratios"]
 
@@ -37,18 +38,11 @@ def markdown(plan: Plan, summary: Summary) -> str:
     return "\n\n".join(blocks)
 
 
-def _not_a_formula(value: object) -> object:
-    """A spreadsheet would run text that starts like this."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
-
-
 def comparisons_csv(summary: Summary) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(CSV_COLUMNS)
     for comparison in summary.comparisons:
         values = dict(comparison) | {"cell": wording.cell_title(comparison.cell)}
-        writer.writerow(_not_a_formula(values[name]) for name in CSV_COLUMNS)
+        writer.writerow(not_a_formula(values[name]) for name in CSV_COLUMNS)
     return out.getvalue()

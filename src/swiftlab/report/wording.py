@@ -7,15 +7,21 @@ from typing import Any
 
 from swiftlab.inputs.experiment import Metric
 from swiftlab.plan import Plan
+from swiftlab.report.units import quantity
 from swiftlab.summary import CellResult, ClaimResult, Comparison, Summary, VariantResult
 
 METRIC_NAMES: dict[Metric, str] = {
     "throughput": "Throughput",
+    "bytes_per_second": "Bytes per second",
     "cpu_per_request": "CPU per request",
     "latency_mean": "Latency, mean",
     "latency_p50": "Latency, median",
     "latency_p90": "Latency, 90th pct",
     "latency_p99": "Latency, 99th pct",
+    "raw_latency_mean": "Raw latency, mean",
+    "raw_latency_p50": "Raw latency, median",
+    "raw_latency_p90": "Raw latency, 90th pct",
+    "raw_latency_p99": "Raw latency, 99th pct",
 }
 LIMITS = {
     "proxy": "The proxy was the limit",
@@ -55,13 +61,6 @@ def interval(low: float | None, high: float | None) -> str:
     return "none" if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
 
 
-def quantity(metric: Metric, value: float | None) -> str:
-    if value is None:
-        return "-"
-    scaled, unit = (value, "/s") if metric == "throughput" else (value * 1000, " ms")
-    return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + unit
-
-
 def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
@@ -70,21 +69,25 @@ def cell_title(factors: dict[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in factors.items())
 
 
-def headline(found: Comparison, summary: Summary) -> str:
+def headline(found: Comparison, summary: Summary, rate: float | None = None) -> str:
     variant, baseline = found.variant, found.baseline
     if found.verdict == "invalid":
         return f"No verdict on {variant} against {baseline}: the measurement is invalid. {found.reason}"
     if summary.preset == "smoke":
         return f"{variant} and {baseline} both served requests. {SMOKE}"
-    figures = f"{ratio(found.ratio)} the requests per second (95% interval {interval(found.low, found.high)})"
+    figures = f"it serves {ratio(found.ratio)} the requests per second"
+    if rate:
+        figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
+    figures += f" (95% interval {interval(found.low, found.high)})"
     sentence = {
-        "better": f"{variant} is faster than {baseline}: it serves {figures}.",
-        "worse": f"{variant} is slower than {baseline}: it serves {figures}.",
-        "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: it serves {figures}.",
-        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: it serves {figures}. "
+        "better": f"{variant} is faster than {baseline}: {figures}.",
+        "worse": f"{variant} is slower than {baseline}: {figures}.",
+        "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: {figures}.",
+        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}. "
         + found.reason,
     }[found.verdict]
-    return sentence if found.bottleneck == "proxy" else f"{sentence} {LIMITS[found.bottleneck]}."
+    expected = found.bottleneck == ("none" if rate else "proxy")
+    return sentence if expected else f"{sentence} {LIMITS[found.bottleneck]}."
 
 
 def _table(found: list[Comparison]) -> Table:
@@ -127,6 +130,13 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
     yield f"{trials} of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
+    if cell.rate:
+        yield (
+            f"Each variant was offered {cell.rate:,g} requests per second. Latency counts from when a "
+            "request was due, and raw latency from when it was sent."
+        )
+    if summary.driver == "ssbench":
+        yield "The load came from upstream ssbench."
     if cell.quota and summary.preset != "smoke":
         yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
     for variant in cell.variants:
@@ -142,8 +152,9 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
 
 def describe_cell(cell: CellResult, summary: Summary) -> CellText:
     found = [comparison for comparison in summary.comparisons if comparison.cell == cell.cell]
-    leading = [comparison for comparison in found if comparison.metric == "throughput"]
-    headlines = [headline(comparison, summary) for comparison in leading]
+    # A fixed rate leaves throughput nothing to say.
+    leading = [c for c in found if c.metric == ("latency_p90" if cell.rate else "throughput")]
+    headlines = [headline(comparison, summary, cell.rate) for comparison in leading]
     return CellText(
         title=cell_title(cell.cell),
         headlines=headlines,
@@ -173,6 +184,6 @@ def describe_stop(summary: Summary) -> str | None:
 
 
 def repeat_command(plan: Plan) -> str:
-    return shlex.join(
-        ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
-    )
+    words = ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
+    words += ["--driver", plan.driver] if plan.driver != "builtin" else []
+    return shlex.join(words + (["--ssbench-master", plan.ssbench_master] if plan.ssbench_master else []))

@@ -1,0 +1,95 @@
+//! When each draw of a phase is due, and when the phase is over. No I/O.
+
+use crate::plan::Phase;
+use crate::workload::mix;
+
+#[derive(Default)]
+pub struct Schedule {
+    pub phase: Phase,
+    start_ns: u64,
+    taken: u64,
+}
+
+impl Schedule {
+    pub fn new(phase: Phase, start_ns: u64) -> Self {
+        Self {
+            phase,
+            start_ns,
+            taken: 0,
+        }
+    }
+
+    fn after(&self, seconds: f64) -> u64 {
+        self.start_ns.saturating_add((seconds * 1e9) as u64)
+    }
+
+    /// At a fixed rate this lies in the past while the server is behind, and the wait counts as latency.
+    pub fn next_due_ns(&self, now_ns: u64) -> Option<u64> {
+        let Phase {
+            users,
+            rate,
+            draws,
+            seconds,
+            ..
+        } = self.phase;
+        let share = |seed| mix((seed, self.taken)) as f64 / u64::MAX as f64;
+        let slots = || self.taken as f64 + self.phase.jitter.map_or(0.0, share);
+        let due_ns = rate.map_or(now_ns, |rate| self.after(slots() / rate));
+        let in_time = seconds.is_none_or(|seconds| due_ns.max(now_ns) < self.after(seconds));
+        (users > 0 && in_time && draws.is_none_or(|draws| self.taken < draws)).then_some(due_ns)
+    }
+
+    pub fn take(&mut self, user: usize, now_ns: u64) -> Option<u64> {
+        let due_ns = self
+            .next_due_ns(now_ns)
+            .filter(|_| user < self.phase.users)?;
+        self.taken += 1;
+        Some(due_ns)
+    }
+
+    /// Draws that have come due and that no user was free for.
+    pub fn backlog(&self, now_ns: u64) -> u64 {
+        let elapsed_s = now_ns.saturating_sub(self.start_ns) as f64 / 1e9;
+        let seconds = elapsed_s.min(self.phase.seconds.unwrap_or(f64::MAX));
+        // Rounding must not make up a draw at the very end.
+        let due = (seconds * self.phase.rate.unwrap_or(0.0) - 1e-3).ceil() as u64;
+        due.min(self.phase.draws.unwrap_or(u64::MAX))
+            .saturating_sub(self.taken)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    fn schedule(rate: Option<f64>, draws: Option<u64>, seconds: Option<f64>) -> Schedule {
+        let phase = Phase {
+            users: 2,
+            rate,
+            jitter: None,
+            draws,
+            seconds,
+            recorded: true,
+        };
+        Schedule::new(phase, SECOND)
+    }
+
+    #[test]
+    fn a_closed_loop_is_due_at_once_until_its_draws_are_used() {
+        let mut closed = schedule(None, Some(2), None);
+        assert_eq!(closed.take(2, 5), None);
+        let taken = [5, 7, 9].map(|now| closed.take(0, now));
+        assert_eq!(taken, [Some(5), Some(7), None]);
+    }
+
+    #[test]
+    fn a_stall_does_not_move_the_times_of_a_fixed_rate() {
+        let mut fixed = schedule(Some(2.0), None, Some(10.0));
+        assert_eq!(fixed.take(0, SECOND), Some(SECOND));
+        assert_eq!(fixed.take(0, 9 * SECOND), Some(SECOND * 3 / 2));
+        assert_eq!(fixed.take(0, 11 * SECOND), None);
+        assert_eq!(fixed.backlog(20 * SECOND), 18);
+    }
+}

@@ -1,0 +1,104 @@
+"""Text, JSON and TOML as people save them, within limits that real files never reach."""
+
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from swiftlab.base import BadInput
+
+MAX_FILE_BYTES = 1 << 20
+MAX_NESTING = 32
+STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+# What editors and web pages leave between values: comments, and spaces that JSON does not count.
+FILLER = re.compile(rf"{STRING}|(//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)|[^\S\n ]|[\u200b\ufeff])")
+TRAILING_COMMA = re.compile(rf"{STRING}|[\[{{,]\s*+(?=,),|(,)(?=\s*+[\]}}])")
+BRACKET = re.compile(rf"{STRING}|([\[{{])|([\]}}])")
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # Without a mark, UTF-16 shows in the zero byte of its first character.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8-sig")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is larger than 1 MiB.", "Check that it is the file you meant.")
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: the text is not UTF-8.", "Save the file as UTF-8.") from None
+    # Some DOS tools end a file with Ctrl-Z.
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def _too_deep(place: object) -> BadInput:
+    return BadInput(f"{place} is nested over {MAX_NESTING} deep.", "Check that it is the file you meant.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        # The standard library's reader lacks TOML 1.1, which allows trailing commas in inline tables.
+        data = tomli.loads(read_text(path))
+    except RecursionError:
+        raise _too_deep(path) from None
+    except ValueError as error:
+        raise BadInput(
+            f"{path} is not valid TOML: {error}.",
+            'Correct that place. Text needs "straight quotes", and a comment starts with #.',
+        ) from None
+    level: list[Any] = [data]
+    for _ in range(MAX_NESTING):
+        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level:
+        raise _too_deep(path)
+    return data
+
+
+def _blank(match: re.Match[str]) -> str:
+    """Keeps every line and column where it was, for the parser's messages."""
+    return re.sub(".", " ", match[0]) if match[1] else match[0]
+
+
+def _strict_json(text: str, path: Path) -> str:
+    text = TRAILING_COMMA.sub(_blank, FILLER.sub(_blank, text))
+    depth = 0
+    for match in BRACKET.finditer(text):
+        depth += bool(match[1]) - bool(match[2])
+        if depth > MAX_NESTING:
+            raise _too_deep(f"{path}, line {text.count(chr(10), 0, match.start()) + 1},")
+    return text
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) is not value and found[key] != value:
+                raise BadInput(f"{path}: {key!r} is given twice, with different values.", "Remove one.")
+        return found
+
+    text = _strict_json(read_text(path), path)
+    try:
+        # Not strict, which lets a string hold a tab.
+        data = json.loads(text, object_pairs_hook=without_repeats, strict=False)
+    except ValueError as error:
+        remedy = 'Correct that place. Keys and text need "straight double quotes", with commas between.'
+        if re.match(r"\s*(---|\w+:\s)", text):
+            remedy = "It looks like YAML, which ssbench does not read either. Convert it to JSON."
+        raise BadInput(f"{path} is not valid JSON: {error}.", remedy) from None
+    if not isinstance(data, dict):
+        raise BadInput(f"{path} does not hold a JSON object.", "Put its keys between { and }.")
+    return data

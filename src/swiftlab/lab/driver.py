@@ -1,0 +1,70 @@
+"""What a trial needs of whatever makes its load, and the built-in generator in that role."""
+
+import random
+import tempfile
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from swiftlab.generator import Generator, Options, Phase, Status
+from swiftlab.inputs.experiment import Load
+from swiftlab.inputs.scenario import Scenario
+from swiftlab.lab.probes import process_cpu_s
+from swiftlab.records import RECORD, Records
+from swiftlab.swift.auth import Target
+
+
+class Driver(Protocol):
+    @property
+    def status(self) -> Status:
+        """The last answer of `ask`."""
+
+    def ask(self, users: int | None = None, rate: float | None = None) -> Status:
+        """Changes the load, if `users` is given."""
+
+    def records(self) -> Records: ...
+
+    def cpu_s(self) -> float: ...
+
+
+class BuiltIn:
+    def __init__(
+        self, scenario: Scenario, load: Load, seed: int, threads: int, target: Target, setup_target: Target
+    ) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self._records = Path(self._folder.name) / "records"
+        # No retries: a failure must show in the verdict.
+        options = Options(
+            records=self._records,
+            format="flat",
+            seed=seed,
+            threads=threads,
+            object_concurrency=scenario.container_concurrency,
+            body=load.body,
+            verify=load.verify,
+        )
+        # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
+        self._jitter = random.Random(f"{seed}/{scenario.container_base}").getrandbits(63)
+        self._generator = Generator(scenario, options, target, setup_target)
+
+    @property
+    def status(self) -> Status:
+        return self._generator.status
+
+    def is_ready(self) -> bool:
+        return not self.ask().chores
+
+    def ask(self, users: int | None = None, rate: float | None = None) -> Status:
+        return self._generator.ask(None if users is None else Phase(users, rate, jitter=self._jitter))
+
+    def records(self) -> Records:
+        self.ask()
+        return np.fromfile(self._records, RECORD, self._records.stat().st_size // RECORD.itemsize)
+
+    def cpu_s(self) -> float:
+        return process_cpu_s(self._generator.pid)
+
+    def close(self) -> None:
+        self._generator.close()
+        self._folder.cleanup()

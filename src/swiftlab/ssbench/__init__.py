@@ -1,0 +1,1 @@
+"""ssbench's command line, results format and reports."""

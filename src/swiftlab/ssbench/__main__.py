@@ -1,0 +1,3 @@
+from swiftlab.ssbench.cli import main
+
+main()

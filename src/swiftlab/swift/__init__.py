@@ -1,0 +1,1 @@
+"""Swift's API, for what is not load: logging in, listing and deleting."""

@@ -1,0 +1,72 @@
+"""Lists and deletes what an account holds. Safe to share between threads."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from urllib.parse import quote, urlencode
+
+import requests
+
+from swiftlab.base import LabError
+from swiftlab.swift.auth import Target
+from swiftlab.swift.http import send
+
+PAGE = 1000
+ATTEMPTS = 5
+PAUSE_S = 0.2
+REMEDY = "Swift's log says why."
+
+
+class Account:
+    def __init__(self, log_in: Callable[[], Target]) -> None:
+        self._log_in, self._target = log_in, log_in()
+        self._own = threading.local()
+
+    def _call(self, method: str, path: str, body: str = "") -> requests.Response | None:
+        """None means that it is not there: a listing may name what is already gone."""
+        session = vars(self._own).setdefault("session", requests.Session())
+        for attempt in range(ATTEMPTS):
+            time.sleep(PAUSE_S * attempt)
+            target = self._target
+            headers = {"X-Auth-Token": target.token, "Accept": "application/json"}
+            url = target.storage_urls[0].rstrip("/") + path
+            reply = send(method, url, target.transport, headers, body, session)
+            if reply.status_code == 404:
+                return None
+            if 200 <= reply.status_code < 300:
+                return reply
+            if reply.status_code == 401:
+                self._target = self._log_in()
+            # 409 is a container whose listing has not caught up with its deleted objects.
+            elif reply.status_code not in (409, 503):
+                break
+        raise LabError(f"{method} {url.partition('?')[0]} gave HTTP {reply.status_code}.", REMEDY)
+
+    def pages(self, container: str = "", prefix: str = "") -> Iterator[list[str]]:
+        """The names in a container, or those of the containers. A server may give shorter pages."""
+        marker = ""
+        while True:
+            query = urlencode({"format": "json", "limit": PAGE, "prefix": prefix, "marker": marker})
+            reply = self._call("GET", f"/{quote(container)}".rstrip("/") + f"?{query}")
+            try:
+                names = [entry["name"] for entry in reply.json()] if reply and reply.content else []
+            except (ValueError, LookupError, TypeError):
+                raise LabError("The reply to a listing is not Swift's.", "Check the storage URL.") from None
+            if not names or names[-1] == marker:
+                return
+            yield names
+            marker = names[-1]
+
+    def delete(self, container: str, name: str | None = None) -> None:
+        # The library resolves dots in a path, which would aim the request at the container or the account.
+        # Encoding the slashes keeps it from all but these two names.
+        if name in (".", ".."):
+            raise LabError(f"'{container}' holds an object named '{name}'.", "Delete it with another client.")
+        parts = [container] if name is None else [container, name]
+        self._call("DELETE", "".join(f"/{quote(part, safe='')}" for part in parts))
+
+    def delete_in_bulk(self, container: str, names: list[str]) -> None:
+        """Needs Swift's bulk middleware."""
+        reply = self._call("POST", "?bulk-delete", "\n".join(quote(f"{container}/{n}") for n in names))
+        if reply and (failures := reply.json()["Errors"]):
+            raise LabError(f"Deleting {failures[0][0]} gave {failures[0][1]}.", REMEDY)
