@@ -21,6 +21,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 use tokio_native_tls::TlsConnector;
 
 use crate::content::Content;
+use crate::inline::Inline;
 use crate::plan::Plan;
 use crate::record::{Cause, Outcome, now_ns};
 
@@ -36,6 +37,7 @@ pub struct Endpoint {
     connect_timeout: Duration,
     network_timeout: Duration,
     pub buffer_bytes: usize,
+    uploads: bool,
 }
 
 impl Endpoint {
@@ -51,6 +53,7 @@ impl Endpoint {
             connect_timeout: Duration::from_secs_f64(plan.connect_timeout_s),
             network_timeout: Duration::from_secs_f64(plan.network_timeout_s),
             buffer_bytes: plan.buffer_bytes(),
+            uploads: (plan.classes.iter()).any(|c| c.crud_profile[0] + c.crud_profile[2] > 0.0),
         })
     }
 
@@ -69,11 +72,15 @@ impl Endpoint {
         };
         let mut builder = http1::Builder::new();
         builder.max_buf_size(self.buffer_bytes);
+        if !self.uploads {
+            // Gathering saves a copy of a body, but is the dearer call for a head alone.
+            builder.writev(false);
+        }
         let handshake = builder.handshake(TokioIo::new(stream)).await;
         let (sender, driver) = handshake.or(Err(Outcome::ConnectFailed))?;
         Ok(Open {
             sender,
-            driver: Some(Box::new(driver)),
+            driver: Inline::new(driver).await,
         })
     }
 }
@@ -85,8 +92,7 @@ type Driver = http1::Connection<TokioIo<Box<dyn Stream>>, Content>;
 
 struct Open {
     sender: http1::SendRequest<Content>,
-    /// Polled by the user's own task: a task for each connection would cost two switches a request.
-    driver: Option<Box<Driver>>,
+    driver: Inline<Driver>,
 }
 
 /// As much of a response as arrived.
@@ -167,14 +173,7 @@ impl Connection {
 
         let mut talk = pin!(talk(sender, request, reader, reply, moved_ns));
         poll_fn(|context| {
-            if let Poll::Ready(result) = talk.as_mut().poll(context) {
-                return Poll::Ready(result);
-            }
-            if (driver.as_mut()).is_some_and(|open| Pin::new(open).poll(context).is_ready()) {
-                // Dropping it fails whatever it had not answered.
-                *driver = None;
-            }
-            if let Poll::Ready(result) = talk.as_mut().poll(context) {
+            if let Poll::Ready(result) = driver.poll(talk.as_mut()) {
                 return Poll::Ready(result);
             }
             while watchdog.as_mut().poll(context).is_ready() {

@@ -11,6 +11,7 @@ mod chores;
 mod connection;
 mod content;
 mod import;
+mod inline;
 mod load;
 mod plan;
 mod record;
