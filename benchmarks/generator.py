@@ -165,14 +165,14 @@ class Bench:
 
     def memory(self) -> Iterator[Result]:
         plain, random = self.options(), replace(self.options(), body="random")
-        many = self.arguments.records // 2
+        many = self.arguments.records // 5
         cases: dict[str, tuple[Scenario, Options, Callable[[Status, float], bool]]] = {
             f"2,048 users, {many // 50:,} READs": (scenario(2048), plain, lambda s, _: s.ok >= many // 50),
             f"2,048 users, {many:,} READs": (scenario(2048), plain, lambda s, _: s.ok >= many),
-            f"2,048 users, {many // 5:,} CREATEs": (
+            f"2,048 users, {many // 4:,} CREATEs": (
                 scenario(2048, "small", CREATE),
                 plain,
-                lambda s, _: s.ok >= many // 5,
+                lambda s, _: s.ok >= many // 4,
             ),
             "4 users, 700 MB random objects": (scenario(4, "huge", MIXED), random, lambda s, _: s.ok >= 8),
             "2,048 users, 700 MB random objects": (
@@ -200,8 +200,8 @@ def main() -> int:
     parts = {"cpu": Bench.cpu, "memory": Bench.memory, "report": Bench.report}
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rounds", type=int, choices=range(2, 101), metavar="N", default=8)
-    parser.add_argument("--seconds", type=int, default=3, help="of each side in a round")
+    parser.add_argument("--rounds", type=int, choices=range(2, 101), metavar="N", default=12)
+    parser.add_argument("--seconds", type=int, default=2, help="of each side in a round")
     parser.add_argument("--records", type=int, default=10_000_000, help="to report on")
     parser.add_argument(
         "--ssbench-master", type=lambda text: Path(text).absolute(), help="upstream's, to compare"
