@@ -29,7 +29,7 @@ from swiftlab.swift.http import Transport
 
 CONNECTIONS = (32, 256, 2048)
 TOKEN = "AUTH_tk" + "0" * 32
-READ, CREATE, MIXED = (0, 1, 0, 0), (1, 0, 0, 0), (0, 1, 1, 0)
+READ, CRUD, MIXED = (0, 1, 0, 0), (3, 4, 2, 1), (0, 1, 1, 0)
 MAX_CPU_RATIO = 1.25
 MAX_MEMORY_MB = 100
 MAX_REPORT_S, MAX_REPORT_MB = 30, 1000
@@ -37,6 +37,8 @@ OURS = [sys.executable, "-m", "swiftlab.ssbench"]
 
 # A line to print, and whether it meets its target, if it has one.
 Result = tuple[str, bool | None]
+# Whether to stop, given the status and the seconds so far.
+Done = Callable[[Status, float], bool]
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,7 @@ class Bench:
     def options(self) -> Options:
         return Options(self.folder / "records", "ssbench", seed=1, threads=1, object_concurrency=4)
 
-    def generate(
-        self, load: Scenario, options: Options, done: Callable[[Status, float], bool]
-    ) -> tuple[Status, float]:
+    def generate(self, load: Scenario, options: Options, done: Done) -> tuple[Status, float]:
         """The last status, and the process's peak memory in MB."""
         with closing(
             Generator(load, options, Target((self.url,), TOKEN, None, Transport(60, 60)))
@@ -166,15 +166,19 @@ class Bench:
     def memory(self) -> Iterator[Result]:
         plain, random = self.options(), replace(self.options(), body="random")
         many = self.arguments.records // 5
-        cases: dict[str, tuple[Scenario, Options, Callable[[Status, float], bool]]] = {
-            f"2,048 users, {many // 50:,} READs": (scenario(2048), plain, lambda s, _: s.ok >= many // 50),
-            f"2,048 users, {many:,} READs": (scenario(2048), plain, lambda s, _: s.ok >= many),
-            f"2,048 users, {many // 4:,} CREATEs": (
-                scenario(2048, "small", CREATE),
-                plain,
-                lambda s, _: s.ok >= many // 4,
+
+        def after(count: int) -> Done:
+            return lambda status, _: status.ok >= count
+
+        cases: dict[str, tuple[Scenario, Options, Done]] = {
+            f"2,048 users, {many // 5:,} READs": (scenario(2048), plain, after(many // 5)),
+            f"2,048 users, {many:,} READs": (scenario(2048), plain, after(many)),
+            f"2,048 users, {many // 5:,} mixed, random": (
+                scenario(2048, "small", CRUD),
+                random,
+                after(many // 5),
             ),
-            "4 users, 700 MB random objects": (scenario(4, "huge", MIXED), random, lambda s, _: s.ok >= 8),
+            "4 users, 700 MB random objects": (scenario(4, "huge", MIXED), random, after(8)),
             "2,048 users, 700 MB random objects": (
                 scenario(2048, "huge", MIXED),
                 random,

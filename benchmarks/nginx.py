@@ -21,6 +21,7 @@ http {{
         root {folder};
         add_header X-Trans-Id tx$request_id;
         if ($request_method = PUT) {{ return 201; }}
+        if ($request_method = DELETE) {{ return 204; }}
         location ~ /huge_ {{ try_files /huge =404; }}
         location / {{ try_files /small =404; }}
     }}

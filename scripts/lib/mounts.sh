@@ -13,21 +13,29 @@ mount_folder() {
     case "${MOUNTS[*]} " in *" $1:$1 "*) ;; *) MOUNTS+=(--volume "$1:$1") ;; esac
 }
 
-# The current folder, and the folder of each argument that is a path outside it.
+# The current folder, and the folder of each argument that is a path outside it or leads there by a link.
 mount_arguments() {
-    local argument folder
+    local argument path folder here
+    here=$(pwd -P)
     mount_folder "$PWD"
     for argument; do
         argument=${argument#--*=}
         case $argument in -[!-]*) argument=${argument#-?} ;; esac
-        case $argument in /dev/*) continue ;; /* | *../* | ..) ;; *) continue ;; esac
-        folder=$argument
-        while [ ! -d "$folder" ]; do folder=$(dirname -- "$folder"); done
-        folder=$(cd -- "$folder" && pwd)
-        # The mount would be the whole host; the runner will report that the path is not there.
-        [ "$folder" = / ] || mount_folder "$folder"
+        case $argument in /dev/*) continue ;; esac
+        path=$argument
+        while [ ! -e "$path" ]; do path=$(dirname -- "$path"); done
+        folder=$(readlink -f -- "$path" 2>/dev/null) || folder=$here
+        [ -d "$folder" ] || folder=$(dirname -- "$folder")
+        case $folder/ in "$here"/*) ;; *) mount_folder_unless_root "$folder" ;; esac
+
+        case $argument in /* | *../* | ..) ;; *) continue ;; esac
+        [ -d "$path" ] || path=$(dirname -- "$path")
+        mount_folder_unless_root "$(cd -- "$path" && pwd)"
     done
 }
+
+# The mount would be the whole host; the runner will report that the path is not there.
+mount_folder_unless_root() { [ "$1" = / ] || mount_folder "$1"; }
 
 # Who the files that a container writes should belong to, as it must name them.
 owner() {

@@ -104,10 +104,8 @@ def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
     if path and driver != "ssbench":
         raise BadInput("--ssbench-master is for upstream ssbench.", "Add --driver ssbench.")
     if path and not (path.is_file() and os.access(path, os.X_OK)):
-        raise BadInput(
-            f"--ssbench-master {path} is not an executable file.", "Give its path, and not a link's."
-        )
-    return os.path.normpath(path.absolute()) if path else None
+        raise BadInput(f"--ssbench-master {path} is not an executable file.", "Check the path and its mode.")
+    return str(path.resolve()) if path else None
 
 
 @app.command()

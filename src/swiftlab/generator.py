@@ -16,6 +16,16 @@ from swiftlab.swift.http import Transport
 
 REPLY_TIMEOUT_S = 30.0
 BLOCK_SIZE = 65_536
+REMEDIES = {
+    "HTTP 400": "Check that Swift has the storage policy, and accepts the scenario's names.",
+    "HTTP 401": "Swift refuses the token. Check it, and that it is for this storage URL.",
+    "HTTP 403": "Use an account that may create containers.",
+    "HTTP 404": "Check the storage URL.",
+    "HTTP 413": "Use smaller objects, or raise the account's quota.",
+    "TLS failed": "Check that the server speaks HTTPS. Name its CA with --os-cacert, or use --insecure.",
+    "connect failed": "Check the storage URL, and that Swift is running.",
+    "(os error 28)": "Free some space.",
+}
 
 
 @dataclass(frozen=True)
@@ -122,11 +132,11 @@ class Generator:
             raise LabError("The load generator does not answer.", "Check the host's load.", "generator")
         reply = json.loads(replies.readline() or '{"error": "it ended without a word"}')
         if "error" in reply:
-            raise LabError(
-                f"The load generator failed: {reply['error']}.",
-                "Look in Swift's log, and check the account's rights and the scenario's policy and sizes.",
-                "generator",
+            cause = reply["error"]
+            remedy = next(
+                (text for end, text in REMEDIES.items() if cause.endswith(end)), "Look in Swift's log."
             )
+            raise LabError(f"The load stopped: {cause}.", remedy, "generator")
         self.status = Status(**reply)
         return self.status
 

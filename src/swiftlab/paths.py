@@ -15,5 +15,5 @@ def require_kept(path: Path) -> None:
     if nearest.stat().st_dev == Path("/").stat().st_dev:
         raise BadInput(
             f"{path} is outside the folders that the container sees, and would be lost.",
-            "Make its folder first, and give a path without links that is not directly in /.",
+            "Make its folder first, and do not save directly in /.",
         )

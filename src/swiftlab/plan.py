@@ -232,7 +232,7 @@ def _check_for_ssbench(cell: Cell, source: str) -> None:
     keys = [f"load.{key}" for key in cell.load.model_dump(exclude_defaults=True)]
     if keys := keys + ["cpu.generator_quota"] * bool(cell.limits.generator_quota):
         raise BadInput(
-            f"{source}: '{keys[0]}' needs the built-in generator.", "Remove it, or --driver ssbench."
+            f"{source}: '{keys[0]}' needs the built-in generator.", "Remove it, or leave --driver out."
         )
 
 

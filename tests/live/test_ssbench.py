@@ -22,10 +22,11 @@ overrides = {user_count = 8, container_count = 2}
 def test_a_mixed_scenario_runs_without_errors_and_is_cleaned_up(lab, launch, tmp_path):
     swift = lab.connect("pypy")
     (tmp_path / "link").symlink_to(MASTER)
+    (tmp_path / "linked.scenario").symlink_to(UPSTREAM / "mixed.scenario")
     env = os.environ | {"ST_AUTH": swift.authurl, "ST_USER": "system:root", "ST_KEY": "testpass"}
     flags = (
         "-f",
-        UPSTREAM / "mixed.scenario",
+        "linked.scenario",
         "-p",
         "Policy-0",
         "--delete-after",

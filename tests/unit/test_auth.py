@@ -93,7 +93,7 @@ def test_a_closed_port_is_named(master):
 @pytest.mark.parametrize(
     ("flags", "status", "message"),
     [
-        ((), 1, "Credentials are missing"),
+        (("-A", "http://127.0.0.1/", "-U", "a"), 1, "Credentials are missing: --key."),
         (("-T", "t0ken"), 2, "needs the storage URL"),
         (("-T", "t0ken", "-S", "127.0.0.1/v1/a"), 2, "not a plain URL"),
         (("-T", "t0ken", "-S", "http://me:s3cret@127.0.0.1/v1/a"), 2, "has a user name"),

@@ -239,8 +239,12 @@ def test_a_bad_command_line_is_explained_without_quoting_a_key(words, message):
     assert "s3cret" not in str(raised.value)
 
 
-def test_results_never_overwrite_the_input(master, tmp_path):
+def test_results_never_overwrite_what_was_not_named_for_them(master, tmp_path):
     master(*master.scenario(), "--noop", "-s", "s.json", status=2)
+    (tmp_path / "old.stat").write_text("kept")
+    master(*master.scenario(), "--noop", "-s", "old.stat.gz", status=2)
+    master(*master.scenario(), "--noop", "-s", "folder/", status=2)
+    assert (tmp_path / "old.stat").read_text() == "kept"
     master("report-scenario", "-s", "s.json", "-f", "./s.json", status=2)
     assert json.loads((tmp_path / "s.json").read_text())["name"] == "test"
 

@@ -51,7 +51,7 @@ def test_the_key_in_an_imported_file_goes_no_further(master):
     report = json.loads(master("-v", "report-scenario", "-s", UPSTREAM / "errors.stat.gz", "--json"))
     assert "testpass" not in master.out + master.err
     assert report["errors_by_cause"] == {"KeyError in ssbench": 642, "HTTP error": 2}
-    assert report["retries_by_cause"] == {"not recorded": 20}
+    assert report["retries_by_cause"] == {"of unknown cause": 20}
     total = report["operations"]["total"]
     assert total["bytes_per_second"] == pytest.approx(4096 * total["requests_per_second"])
 

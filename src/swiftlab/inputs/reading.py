@@ -66,6 +66,8 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadI
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if problem["type"] in ("model_type", "dict_type"):
         message = "should be a table of keys and values"
+    if problem["type"] in ("int_parsing", "int_type", "int_from_float"):
+        message = "should be a plain integer such as 4096, with no unit or fraction"
     message = message.replace("a valid tuple", "a list").replace("Tuple ", "").replace("Dictionary ", "")
     if isinstance(problem["input"], dict) and problem["type"] == "value_error":
         # A rule between keys words its own cause and remedy.

@@ -143,6 +143,5 @@ def read_scenario(path: Path, changes: Mapping[str, Any] = {}) -> Scenario:
     data = _without_remarks(read_json(path), Scenario, str(path))
     if isinstance(sizes := data.get("sizes"), list):
         data["sizes"] = [_without_remarks(s, SizeClass, f"{path}: sizes[{i}]") for i, s in enumerate(sizes)]
-    return validate(
-        Scenario, data | dict(changes), f"{path} (with the command line's values)" if changes else path
-    )
+    # Of the changes, only the policy has not been checked as a flag.
+    return validate(Scenario, data | dict(changes), f"{path} with -p" if "policy" in changes else path)

@@ -127,7 +127,7 @@ def _add_run(parser: _Parser) -> None:
     add("--workers", **count(0, 1024, "threads (default: one for each CPU, up to 4)"))
     add("--connect-timeout", **seconds(0.001, 10, "for connecting"))
     add("--network-timeout", **seconds(0.001, 20, "the longest silence within a request"))
-    add("-s", "--stats-file", metavar="FILE", type=Path, help="results go to FILE.gz")
+    add("-s", "--stats-file", metavar="FILE", help="results go to FILE.gz")
     add("-k", "--keep-objects", action="store_true", help="do not delete what the run created")
     add("-R", "--no-default-report", action="store_true", help="print no report")
     add("--noop", action="store_true", help="send nothing")

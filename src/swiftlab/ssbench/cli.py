@@ -7,6 +7,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from swiftlab.base import BadInput, LabError
@@ -48,7 +49,9 @@ def _run_scenario(arguments: Namespace) -> None:
     if not arguments.no_default_report:
         _report(arguments, ending.path)
     log.info("Scenario run results saved to %s", ending.path)
-    again = shlex.join(["ssbench-master", "report-scenario", "-s", str(ending.path)])
+    again = shlex.join(
+        [os.environ.get("SWIFTLAB_TYPED", "ssbench-master"), "report-scenario", "-s", str(ending.path)]
+    )
     log.info("You may generate a report with:\n  %s", again)
     if ending.failure:
         raise ending.failure
@@ -101,6 +104,6 @@ def main() -> None:
         with cProfile.Profile() as profile:
             COMMANDS[arguments.command](arguments)
         run.DEFAULT_FOLDER.mkdir(exist_ok=True)
-        path = run.DEFAULT_FOLDER / f"{arguments.command}.{os.getpid()}.prof"
+        path = run.DEFAULT_FOLDER / f"{arguments.command}.{datetime.now():%Y-%m-%d.%H%M%S.%f}.prof"
         profile.dump_stats(path)
         log.info("Profile saved to %s", path)

@@ -1,5 +1,6 @@
 """Sets results files side by side. Each is one run, so there is no interval and no verdict."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -59,9 +60,9 @@ def _conditions(run: Figures) -> dict[str, Any]:
         "length": f"{header.run_seconds} s" if header.run_seconds else f"{header.operation_count} operations",
         "delete_after": header.delete_after or "none",
         "generator": f"swiftlab {extras.version}" if extras else f"ssbench {header.version}",
-        "rate": (extras and extras.rate) or "a closed loop",
+        "rate": f"{extras.rate:g} a second" if extras and extras.rate else "a closed loop",
         "bodies": extras.body if extras else "fill",
-        "verification": bool(extras and extras.verify),
+        "verification": "on" if extras and extras.verify else "off",
         "warm-up": f"{extras.warm_up_s if extras else 0:g} s",
         "policy": (extras and extras.policy) or "not recorded",
     }
@@ -81,5 +82,6 @@ def warnings(runs: dict[str, Figures]) -> Iterator[str]:
         if run.total.errors > MAX_ERROR_SHARE * (run.total.count + run.total.errors):
             causes = ", ".join(f"{count:,} {cause}" for cause, count in run.errors_by_cause.items())
             yield f"{name}: With so many errors ({causes}), its figures say nothing of a healthy proxy."
-        if run.drift is not None and abs(run.drift - 1) > MAX_DRIFT:
+        # By chance alone, the halves of n requests differ by about 2 / sqrt(n).
+        if run.drift is not None and abs(run.drift - 1) > max(MAX_DRIFT, 6 / math.sqrt(run.total.count)):
             yield f"{name}: Its rate moved {run.drift - 1:+.0%} between the halves, so it was not steady."

@@ -82,6 +82,13 @@ def _keystone(given: _Given, version: int) -> Keystone:
     )
 
 
+def _lacking(given: _Given, pairs: tuple[tuple[str, str], ...]) -> str:
+    """The rest of whichever set of flags was begun."""
+    begun = next((names for names in zip(*pairs, strict=True) if any(map(given, names))), ())
+    missing = [_flag(name) for name in begun if not given(name)]
+    return f": {', '.join(missing)}" if missing else ""
+
+
 def choose(arguments: Namespace) -> Callable[[], Target]:
     """Checks the credentials now, and returns what logs in with them."""
     given = _Given(arguments)
@@ -108,7 +115,7 @@ def choose(arguments: Namespace) -> Callable[[], Target]:
         # Only a version of 2 or 3 lets -A, -U and -K stand in for Keystone's flags.
         if not all(given(*(pair if version > 1 else pair[:1])) for pair in pairs):
             # ssbench's status for this is 1.
-            raise LabError("Credentials are missing.", WAYS)
+            raise LabError(f"Credentials are missing{_lacking(given, pairs)}.", WAYS)
         keystone = _keystone(given, version)
         url, log_in = keystone.url, partial(log_in_keystone, keystone, transport, needs_catalog=not urls)
 

@@ -200,7 +200,7 @@ def load(path: Path, percentile: int) -> Figures:
         seconds = range(0)
     retries = dict(found.trailer.retries)
     if (untold := blocks["total"].retries - sum(retries.values())) > 0:
-        retries["not recorded"] = untold
+        retries["of unknown cause"] = untold
     steady, drift = _steady(tally)
     span = tally.latest - tally.earliest
     # ssbench does not time an attempt that failed.

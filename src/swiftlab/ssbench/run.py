@@ -58,10 +58,12 @@ def _scenario(arguments: Namespace) -> Scenario:
 
 def _stats_path(arguments: Namespace, scenario: Scenario) -> Path:
     """Where the records go while the run lasts. The finished file has .gz added."""
-    if arguments.stats_file:
-        path = Path(str(arguments.stats_file).removesuffix(".gz"))
-        if path.exists() and (not path.is_file() or path.samefile(arguments.scenario_file)):
-            raise BadInput(f"-s {path} is the scenario, or not a file.", "Name a file for the results.")
+    if given := arguments.stats_file:
+        path = Path(given.removesuffix(".gz"))
+        if given.endswith("/") or (path.exists() and not path.is_file()):
+            raise BadInput(f"-s {given} is a folder or a device.", "Name a file for the results.")
+        if path.exists() and (given.endswith(".gz") or path.samefile(arguments.scenario_file)):
+            raise BadInput(f"-s {given} would overwrite {path}.", "Choose another name for the results.")
         return path
     name = re.sub(r"[/\s\x00-\x1f]+", "_", scenario.name).encode()[:150].decode(errors="ignore")
     length = f"o{scenario.operation_count or '-'}.r{scenario.run_seconds or '-'}"

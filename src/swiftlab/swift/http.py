@@ -45,7 +45,10 @@ def _explain(error: Exception, url: str, transport: Transport) -> LabError:
             f"{server} did not answer within {transport.network_timeout_s:g} s.", "Check that Swift is well."
         )
     reason = "its name is not known" if "NameResolutionError" in str(error) else "the connection failed"
-    return LabError(f"{server} cannot be reached: {reason}.", "Check the URL, and that Swift is running.")
+    return LabError(
+        f"{server} cannot be reached: {reason}.",
+        "Check the URL, and that Swift is running. scripts/up starts the lab's.",
+    )
 
 
 def send(
