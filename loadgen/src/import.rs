@@ -4,22 +4,19 @@
 //! record (`src/swiftlab/ssbench/results.py` has the layout), and standard error a [`Trailer`].
 //! ssbench writes keys and tokens into its error records, so no text of theirs is passed on.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{BufWriter, ErrorKind, Read, Write, stdin, stdout};
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Read, Write, stdin, stdout};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
-use rmp::decode::{ValueReadError, read_array_len};
-use rmpv::ValueRef;
-use rmpv::decode::read_value_ref_with_max_depth;
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use crate::record::{Cause, OUTCOMES, Outcome};
 use crate::statfile::TYPES;
+use crate::unpack::{Stop, Value, array_length, map_length};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 const MAX_RECORD_BYTES: usize = 4 << 20;
-const MAX_DEPTH: usize = 40;
 const MAX_CLASSES: usize = 1000;
 
 /// The slowest success of one operation on one class, by first byte and by last byte.
@@ -41,44 +38,20 @@ struct Trailer {
 #[derive(Default)]
 struct Importer {
     trailer: Trailer,
-    classes: HashMap<Vec<u8>, usize>,
-    workers: HashMap<i64, u32>,
+    classes: BTreeMap<Vec<u8>, usize>,
+    workers: BTreeMap<i64, u32>,
 }
 
 pub fn main() -> ExitCode {
     let mut importer = Importer::default();
-    if let Err(error) = importer.read(stdin().lock(), BufWriter::new(stdout().lock())) {
+    if let Err(error) = importer.read(
+        stdin().lock(),
+        BufWriter::with_capacity(1 << 16, stdout().lock()),
+    ) {
         importer.trailer.damage = Some(format!("{error:#}"));
     }
     eprintln!("{}", serde_json::json!(importer.trailer));
     ExitCode::SUCCESS
-}
-
-fn text<'a>(value: &'a ValueRef) -> Option<&'a [u8]> {
-    match value {
-        ValueRef::String(text) => Some(text.as_bytes()),
-        ValueRef::Binary(bytes) => Some(bytes),
-        _ => None,
-    }
-}
-
-fn number(value: &ValueRef) -> Option<f64> {
-    let number = match value {
-        ValueRef::Integer(whole) => whole.as_f64(),
-        ValueRef::F32(number) => Some(f64::from(*number)),
-        ValueRef::F64(number) => Some(*number),
-        _ => None,
-    };
-    number.filter(|number| number.is_finite())
-}
-
-/// ssbench uses the wall clock, so one may be negative.
-fn latency(value: &ValueRef) -> Option<f64> {
-    number(value).filter(|seconds| seconds.abs() < 1e7)
-}
-
-fn size(value: &ValueRef) -> Option<f64> {
-    number(value).filter(|bytes| (0.0..1e15).contains(bytes))
 }
 
 fn own_cause(text: &str) -> Option<Cause> {
@@ -132,40 +105,42 @@ struct Fields<'a> {
     bytes: Option<f64>,
     retries: f64,
     reconnects: f64,
-    retry_causes: &'a [(ValueRef<'a>, ValueRef<'a>)],
+    retry_causes: Vec<(Value<'a>, Value<'a>)>,
     trans_id: &'a [u8],
     exception: Option<&'a [u8]>,
     traceback: &'a [u8],
 }
 
 impl<'a> Fields<'a> {
-    fn of(entries: &'a [(ValueRef<'a>, ValueRef<'a>)]) -> Self {
+    fn read(data: &mut &'a [u8]) -> Result<Self, Stop> {
         let mut found = Self::default();
-        for (key, value) in entries {
-            let words = || text(value).unwrap_or_default();
-            match (text(key).unwrap_or_default(), value) {
-                (b"type", _) => {
-                    found.operation = TYPES.iter().position(|t| t.as_bytes() == words())
-                }
-                (b"size_str", _) => found.class = text(value),
-                (b"worker_id", _) => found.worker = number(value),
-                (b"completed_at", _) => found.completed = number(value),
-                (b"first_byte_latency", _) => found.latencies[0] = latency(value),
-                (b"last_byte_latency", _) => found.latencies[1] = latency(value),
-                (b"total_latency", _) => found.total = latency(value),
-                (b"corrected_latency", _) => found.corrected = latency(value),
-                (b"size", _) => found.size = size(value),
-                (b"bytes", _) => found.bytes = size(value),
-                (b"retries", _) => found.retries = number(value).unwrap_or(0.0),
-                (b"reconnects", _) => found.reconnects = number(value).unwrap_or(0.0),
-                (b"retry_causes", ValueRef::Map(causes)) => found.retry_causes = causes,
-                (b"trans_id", _) => found.trans_id = words(),
-                (b"exception", _) => found.exception = Some(words()),
-                (b"traceback", _) => found.traceback = words(),
+        for _ in 0..map_length(data)? {
+            let (key, value) = (Value::read(data)?, Value::read(data)?);
+            let (words, number) = (value.text().unwrap_or_default(), value.number());
+            // ssbench uses the wall clock, so a latency may be negative.
+            let latency = || number.filter(|seconds| seconds.abs() < 1e7);
+            let size = || number.filter(|bytes| (0.0..1e15).contains(bytes));
+            match key.text().unwrap_or_default() {
+                b"type" => found.operation = TYPES.iter().position(|t| t.as_bytes() == words),
+                b"size_str" => found.class = value.text(),
+                b"worker_id" => found.worker = number,
+                b"completed_at" => found.completed = number,
+                b"first_byte_latency" => found.latencies[0] = latency(),
+                b"last_byte_latency" => found.latencies[1] = latency(),
+                b"total_latency" => found.total = latency(),
+                b"corrected_latency" => found.corrected = latency(),
+                b"size" => found.size = size(),
+                b"bytes" => found.bytes = size(),
+                b"retries" => found.retries = number.unwrap_or(0.0),
+                b"reconnects" => found.reconnects = number.unwrap_or(0.0),
+                b"retry_causes" => found.retry_causes = value.entries(),
+                b"trans_id" => found.trans_id = words,
+                b"exception" => found.exception = Some(words),
+                b"traceback" => found.traceback = words,
                 _ => {}
             }
         }
-        found
+        Ok(found)
     }
 
     /// The operation, class, worker and time, if the record has all that a report needs.
@@ -201,24 +176,19 @@ impl Importer {
         left_in_array: &mut u32,
         out: &mut impl Write,
     ) -> Result<Option<&'a [u8]>> {
-        if *left_in_array == 0 {
-            match read_array_len(&mut data) {
-                Ok(length) => *left_in_array = length,
-                Err(ValueReadError::TypeMismatch(_)) => {
-                    bail!("it holds something other than records")
-                }
-                Err(_) => return Ok(None),
+        let taken = match *left_in_array {
+            0 => array_length(&mut data).map(|length| (length, None)),
+            left => Fields::read(&mut data).map(|fields| (left - 1, Some(fields))),
+        };
+        match taken {
+            Ok((left, fields)) => {
+                *left_in_array = left;
+                fields.map_or(Ok(()), |fields| self.add(&fields, out))?;
+                Ok(Some(data))
             }
-            return Ok(Some(data));
+            Err(Stop::NeedsMore) => Ok(None),
+            Err(Stop::Damaged) => bail!("it holds something other than records"),
         }
-        match read_value_ref_with_max_depth(&mut data, MAX_DEPTH) {
-            Ok(ValueRef::Map(entries)) => self.add(&Fields::of(&entries), out)?,
-            Ok(_) => bail!("it holds something other than records"),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
-            Err(error) => return Err(error).context("a record cannot be decoded"),
-        }
-        *left_in_array -= 1;
-        Ok(Some(data))
     }
 
     fn class_index(&mut self, name: &[u8]) -> Result<usize> {
@@ -248,9 +218,9 @@ impl Importer {
         let worker = *self.workers.entry(worker).or_insert(unused);
         let (trailer, lossy) = (&mut self.trailer, String::from_utf8_lossy);
         trailer.reconnects += fields.reconnects as u16 as u64;
-        for (cause, count) in fields.retry_causes {
-            if let Some(cause) = text(cause).and_then(|name| own_cause(&lossy(name))) {
-                let count = number(count).unwrap_or(0.0) as u16;
+        for (cause, count) in &fields.retry_causes {
+            if let Some(cause) = cause.text().and_then(|name| own_cause(&lossy(name))) {
+                let count = count.number().unwrap_or(0.0) as u16;
                 *trailer.retries.entry(cause.to_string()).or_default() += u64::from(count);
             }
         }

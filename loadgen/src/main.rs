@@ -17,6 +17,7 @@ mod plan;
 mod record;
 mod schedule;
 mod statfile;
+mod unpack;
 mod workload;
 
 use std::io::{Write, stdin, stdout};

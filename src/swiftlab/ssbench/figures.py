@@ -5,6 +5,7 @@ Its fields are a promise: add to them, and never rename or remove one.
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -132,13 +133,22 @@ def _group(parts: dict[tuple[int, int], Part], found: Results, percentile: int) 
     )
 
 
-def _block(parts: dict[tuple[int, int], Part], found: Results, percentile: int) -> Block:
-    seen = found.trailer.classes
-    sizes = {}
-    for name in dict.fromkeys([*found.header.scenario.classes(), *seen]):
-        if own := {key: part for key, part in parts.items() if seen[key[0]] == name}:
-            sizes[name] = _group(own, found, percentile)
-    return Block(**dict(_group(parts, found, percentile)), sizes=sizes)
+def _blocks(tally: Tally, found: Results, percentile: int) -> dict[str, Block]:
+    # With one operation or one class, several groups are the same, and each costs a sort.
+    @cache
+    def group(*keys: tuple[int, int]) -> Group:
+        return _group({key: tally.parts[key] for key in keys}, found, percentile)
+
+    seen, blocks = found.trailer.classes, {}
+    for operation in "total", *OPERATIONS:
+        keys = [key for key in tally.parts if operation in ("total", OPERATIONS[key[1]])]
+        sizes = {}
+        for name in dict.fromkeys([*found.header.scenario.classes(), *seen]):
+            if own := [key for key in keys if seen[key[0]] == name]:
+                sizes[name] = group(*own)
+        if keys or operation == "total":
+            blocks[operation] = Block(**dict(group(*keys)), sizes=sizes)
+    return blocks
 
 
 def _steady(tally: Tally) -> tuple[float | None, float | None]:
@@ -188,10 +198,7 @@ def load(path: Path, percentile: int) -> Figures:
     if tally.latest - tally.earliest > MAX_SPAN_S:
         raise BadInput(f"{path} has records over a year apart.", "Check the clocks of the workers.")
 
-    blocks = {"total": _block(tally.parts, found, percentile)}
-    for code, name in enumerate(OPERATIONS):
-        if parts := {key: part for key, part in tally.parts.items() if key[1] == code}:
-            blocks[name] = _block(parts, found, percentile)
+    blocks = _blocks(tally, found, percentile)
     if tally.opening:
         start, stop = tally.opening[0] - tally.opening[1], max(tally.good_by_second)
         seconds = range(tally.opening[0], stop + 1)

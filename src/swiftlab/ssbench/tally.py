@@ -25,7 +25,7 @@ class Part:
     latencies: defaultdict[str, list[Floats]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, rows: Records) -> None:
-        good = rows[rows["outcome"] == 0]
+        good = rows.compress(rows["outcome"] == 0)
         self.count += len(good)
         self.errors += len(rows) - len(good)
         self.retries += int(rows["retries"].sum())
@@ -58,7 +58,7 @@ class Tally:
         order = np.argsort(keys, kind="stable")
         found, firsts = np.unique(keys[order], return_index=True)
         for key, indices in zip(found.tolist(), np.split(order, firsts[1:]), strict=False):
-            self.parts[divmod(key, len(OPERATIONS))].add(rows[indices])
+            self.parts[divmod(key, len(OPERATIONS))].add(rows.take(indices))
 
         took = np.nan_to_num(np.fmax(rows["end_to_end"], rows["last_byte"]), posinf=0)
         starts = rows["completed"] - took
