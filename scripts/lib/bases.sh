@@ -24,8 +24,8 @@ find_mmdebstrap() {
 # Sets $suite, $packages and $changes: what the official image offers, in Debian's terms.
 describe_stand_in() {
     local path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-    # The part of buildpack-deps that images/swift/Dockerfile uses.
-    local toolchain=autoconf,automake,ca-certificates,g++,libffi-dev,libssl-dev,libtool,make,netbase,xz-utils,zlib1g-dev
+    # The part of buildpack-deps that images/swift and images/extras use.
+    local toolchain=autoconf,automake,ca-certificates,g++,libffi-dev,libssl-dev,libtool,libxslt1-dev,make,netbase,xz-utils,zlib1g-dev
     case $1 in
         debian)
             suite=trixie packages=apt
