@@ -3,16 +3,14 @@
 import logging
 import os
 import secrets
-import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from swiftlab import __version__
+from swiftlab import __version__, running, suites
 from swiftlab.analysis.compare import changes, differences
-from swiftlab.analysis.judge import Analysis, analyse
 from swiftlab.base import BadInput, LabError
 from swiftlab.doctor import examine, read_host
 from swiftlab.exits import exit_on_error
@@ -20,19 +18,21 @@ from swiftlab.inputs import catalog
 from swiftlab.inputs.experiment import Driver, Preset
 from swiftlab.lab import state
 from swiftlab.lab.cluster import Cluster, engine_errors
-from swiftlab.lab.run import describe_environment, execute
-from swiftlab.plan import Plan, make_plan
-from swiftlab.report import exports, terminal
-from swiftlab.report.progress import Progress
+from swiftlab.planner import make_plan, make_profile_plan
+from swiftlab.report import terminal
 from swiftlab.report.wording import Table
 from swiftlab.ssbench import compare as single_runs
 from swiftlab.ssbench import figures
-from swiftlab.store import LATEST, RunFolder
+from swiftlab.store import LATEST, RunFolder, SuiteFolder
 from swiftlab.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 console = terminal.make_console()
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
+HowLong = Annotated[Preset, typer.Option(help="How long to spend.")]
+Out = Annotated[Path | None, typer.Option(help="Save here, not under results/.")]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**53, help="Repeat a run's draws and orders.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the input and print the plan.")]
 
 
 def _version(wanted: bool) -> None:
@@ -48,56 +48,11 @@ def options(
     """Is this Swift proxy faster than that one, by how much, and can you believe it?"""
 
 
-def _analyse(folder: RunFolder) -> Analysis:
-    return analyse(folder.plan(), folder.environment(), folder.stop(), folder.load_trials())
-
-
-def _publish(folder: RunFolder) -> Analysis:
-    # Imported late: matplotlib adds a second to the start of every other command.
-    from swiftlab.report.html import render
-
-    analysis = _analyse(folder)
-    terminal.show_summary(console, analysis.summary)
-    folder.write("summary.json", analysis.summary.model_dump_json(indent=2))
-    folder.write("comparisons.csv", exports.comparisons_csv(analysis.summary))
-    folder.write("report.md", exports.markdown(analysis.plan, analysis.summary))
-    folder.write("report.html", render(analysis))
-    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
-    return analysis
-
-
 def _tidy_after_killed_run() -> None:
     """Commands that need no cluster must still work where there is none."""
     with suppress(LabError, OSError), state.run_lock(patience_s=0) as idle, engine_errors():
         if idle:
             Cluster().tidy()
-
-
-def _find_unfinished(experiment: str | None, out: Path | None) -> tuple[RunFolder, str | None]:
-    """The argument of `run --resume` may be the run folder, or the experiment as before."""
-    if experiment and Path(experiment).is_dir() and not out:
-        return RunFolder.open(Path(experiment)), None
-    return RunFolder.open(out or LATEST), experiment
-
-
-def _plan_again(folder: RunFolder, source: str | None) -> Plan:
-    saved, layout = folder.plan(), state.lab_layout()
-    # The saved plan holds no secrets, so a variant that has any needs its file again.
-    if source or any(variant.secrets() for variant in saved.cells[0].variants):
-        inputs = catalog.load(source or saved.source)
-        plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
-    else:
-        cells = tuple(
-            cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
-        )
-        plan = saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": cells})
-    public = plan.without_secrets()
-    if changed := [key for key, value in saved if key != "source" and value != getattr(public, key)]:
-        raise BadInput(
-            f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
-            "Undo the change to the experiment, swift-conf/ or the CPU settings, or start a new run.",
-        )
-    return plan
 
 
 def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
@@ -108,16 +63,37 @@ def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
     return str(path.resolve()) if path else None
 
 
+def _seed(*wishes: int | None) -> int:
+    return next((seed for seed in wishes if seed is not None), secrets.randbelow(2**31))
+
+
+def _resume(experiment: str | None, out: Path | None, driver: Driver | None, dry_run: bool) -> bool:
+    """The argument may be the run's folder, or the experiment as before."""
+    path, source = out or LATEST, experiment
+    if experiment and Path(experiment).is_dir() and not out:
+        path, source = Path(experiment), None
+    if SuiteFolder.is_at(path):
+        suite = SuiteFolder(path)
+        if source not in (None, name := suite.plan().source) or driver == "ssbench":
+            raise BadInput(f"{path} is a run of the suite '{name}'.", "Give only --resume and the folder.")
+        return suites.resume(console, suite, dry_run)
+    folder = RunFolder.open(path)
+    if source and catalog.find_suite(source):
+        raise BadInput(f"{path} is no run of the suite '{source}'.", "Give --resume the suite's own folder.")
+    plan = running.plan_again(folder, source)
+    if driver not in (None, plan.driver):
+        raise BadInput(f"{folder.path} began with the driver '{plan.driver}'.", "Leave --driver out.")
+    return running.run(console, plan, out, folder, dry_run)
+
+
 @app.command()
 def run(
     experiment: Annotated[
-        str | None, typer.Argument(help="A shipped experiment (default: read), or a TOML file.")
+        str | None, typer.Argument(help="A shipped experiment (default: read) or suite, or a TOML file.")
     ] = None,
-    preset: Annotated[Preset, typer.Option(help="How long to spend.")] = "quick",
-    out: Annotated[Path | None, typer.Option(help="Save here, not under results/.")] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, max=2**53, help="Repeat a run's draws and orders.")
-    ] = None,
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
     driver: Annotated[
         Driver | None,
         typer.Option(help="What makes the load: our generator (the default), or upstream ssbench."),
@@ -129,57 +105,46 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Finish the run in the given folder (default: results/latest).")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the input and print the plan.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Run an experiment and give its verdict."""
-    folder = None
     if resume:
-        folder, source = _find_unfinished(experiment, out)
-        plan = _plan_again(folder, source)
-        if driver not in (None, plan.driver):
-            raise BadInput(f"{folder.path} began with the driver '{plan.driver}'.", "Leave --driver out.")
+        done = _resume(experiment, out, driver, dry_run)
+    elif experiment and catalog.find_suite(experiment):
+        if driver == "ssbench" or ssbench_master:
+            raise BadInput(f"The suite '{experiment}' needs the built-in generator.", "Leave --driver out.")
+        done = suites.run(console, experiment, preset, _seed(seed), out, dry_run)
     else:
-        inputs = catalog.load(experiment or "read")
-        seed = next(s for s in (seed, inputs.experiment.seed, secrets.randbelow(2**31)) if s is not None)
-        plan = make_plan(
-            inputs,
-            preset,
-            state.lab_layout(),
-            seed,
-            driver or "builtin",
-            _own_ssbench(ssbench_master, driver),
-        )
-        if out:
-            RunFolder.check_free(out)
-    terminal.show_plan(console, plan)
-    if dry_run:
-        return
+        inputs, own = catalog.load(experiment or "read"), _own_ssbench(ssbench_master, driver)
+        seed = _seed(seed, inputs.experiment.seed)
+        plan = make_plan(inputs, preset, state.lab_layout(), seed, driver or "builtin", own)
+        done = running.run(console, plan, out, None, dry_run)
+    if not done:
+        raise typer.Exit(1)
 
-    with state.run_lock(patience_s=3) as won, engine_errors():
-        if not won:
-            raise LabError(
-                "Another run is using this lab, and two at once would spoil both.",
-                "Wait for it to end, or stop it with Ctrl-C.",
-            )
-        cluster = Cluster()
-        cluster.tidy()
-        environment = describe_environment(plan, cluster)
-        if folder and folder.environment().images != environment.images:
-            raise BadInput(f"The images have changed since {folder.path} began.", "Start a new run.")
-        folder = folder or RunFolder.create(out, plan, environment)
-        execute(plan, folder, cluster, Progress(console, plan, len(folder.trials())))
 
-    if _publish(folder).summary.status != "complete":
-        terminal.say(console, [f"To go on: scripts/swiftlab run --resume {shlex.quote(str(folder.path))}"])
+@app.command()
+def profile(
+    variant: Annotated[str, typer.Argument(help="A shipped variant.")],
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Show where a loaded proxy's CPU time goes. Uses a container with extra privileges."""
+    plan = make_profile_plan(catalog.load_profile(variant), preset, state.lab_layout(), _seed(seed))
+    if not running.run(console, plan, out, None, dry_run):
         raise typer.Exit(1)
 
 
 @app.command(name="list")
 def list_shipped() -> None:
-    """List the shipped experiments and variants."""
+    """List the shipped experiments, suites and variants."""
     _tidy_after_killed_run()
     experiments = [[name, found.description] for name, found in catalog.shipped_experiments().items()]
     terminal.show_table(console, Table(["Experiment", "What it asks"], experiments))
+    shipped = [[name, found.description] for name, found in catalog.shipped_suites().items()]
+    terminal.show_table(console, Table(["Suite", "What it runs"], shipped))
     variants = [[name, found.description] for name, found in catalog.shipped_variants().items()]
     terminal.show_table(console, Table(["Variant", "What it is"], variants))
 
@@ -195,7 +160,10 @@ def report(
     _tidy_after_killed_run()
     paths = paths or [LATEST]
     if len(paths) == 1 and not paths[0].is_file() and paths[0].suffix not in (".gz", ".stat"):
-        _publish(RunFolder.open(paths[0]))
+        if SuiteFolder.is_at(paths[0]):
+            suites.publish(console, SuiteFolder(paths[0]))
+        else:
+            running.publish(console, RunFolder.open(paths[0]))
         return
     if folder := next(filter(Path.is_dir, paths), None):
         raise BadInput(
@@ -214,7 +182,7 @@ def report(
 def compare(first: Run, second: Run) -> None:
     """Say whether two runs agree, and what differed between them."""
     _tidy_after_killed_run()
-    runs = [_analyse(RunFolder.open(path)) for path in (first, second)]
+    runs = [running.judge(RunFolder.open(path)) for path in (first, second)]
     found = changes(*runs)
     if not found:
         raise BadInput(

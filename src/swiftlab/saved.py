@@ -1,15 +1,21 @@
 """What a run saves besides its plan. docs/run-folder.md describes the files."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from swiftlab.base import Frozen
+from swiftlab.inputs.experiment import Preset
+from swiftlab.inputs.suite import Suite
+from swiftlab.plan import FORMAT
 from swiftlab.records import Floats, Records
 
 Tier = Literal["proxy", "storage", "memcached", "generator"]
 Span = tuple[float, float]
+# With no dot, it can be neither a way out of a suite's folder nor one of its files.
+RUN_NAME = r"[^./]+"
 
 
 class Image(Frozen):
@@ -37,6 +43,18 @@ class Environment(Frozen):
     images: dict[str, Image]
 
 
+class SuitePlan(Frozen):
+    """`runs` names the run folders inside the suite's, each of which has a plan of its own."""
+
+    format: int = FORMAT
+    name: str
+    source: str
+    preset: Preset
+    seed: int
+    suite: Suite
+    runs: tuple[Annotated[str, Field(pattern=f"^{RUN_NAME}$")], ...]
+
+
 class Stop(Frozen):
     """Why a run ended early."""
 
@@ -53,6 +71,22 @@ class Window(Frozen):
     variants: tuple[int, ...]
 
 
+class Profile(Frozen):
+    """Sample counts. `native` is by binary and then by symbol; `stacks` has frames joined by ";"."""
+
+    event: str
+    interpreter: str
+    native: dict[str, dict[str, int]]
+    profiler: str
+    stacks: dict[str, int]
+
+
+class Check(Frozen):
+    name: str
+    passed: bool
+    detail: str = ""
+
+
 class ProxyNotes(Frozen):
     """The cpuset and quota are read back from the cgroup, not copied from the plan."""
 
@@ -63,6 +97,8 @@ class ProxyNotes(Frozen):
     skipped_draws: int
     log_counts: dict[str, int]
     planted_share: float | None = None
+    profile: Profile | None = None
+    checks: tuple[Check, ...] = ()
 
 
 class Trial(Frozen):
@@ -72,6 +108,8 @@ class Trial(Frozen):
     seed: int
     quota: float | None
     rate: float | None = None
+    # The proxies came warm from another cell of this trial.
+    came_warm: bool = False
     load_start_s: float
     ramp_end_s: float
     warm_end_s: float

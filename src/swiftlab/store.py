@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -20,7 +20,7 @@ from swiftlab.base import BadInput
 from swiftlab.paths import require_kept
 from swiftlab.plan import FORMAT, Plan
 from swiftlab.records import with_every_field
-from swiftlab.saved import Environment, Stop, Telemetry, Trial, TrialData, proxy_source
+from swiftlab.saved import Environment, Stop, SuitePlan, Telemetry, Trial, TrialData, proxy_source
 
 RESULTS = Path("results")
 LATEST = RESULTS / "latest"
@@ -58,7 +58,7 @@ def _seal(path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class RunFolder:
+class Folder:
     path: Path
 
     @staticmethod
@@ -71,24 +71,18 @@ class RunFolder:
             )
 
     @classmethod
-    def create(cls, out: Path | None, plan: Plan, environment: Environment) -> "RunFolder":
-        stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "_", plan.experiment)[:60]
+    def _new(cls, out: Path | None, name: str) -> Self:
+        stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "_", name)[:60]
         names = (RESULTS / (f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
         folder = cls(out or next(path for path in names if not path.exists()))
-        _make_folder(folder.path / "trials")
-        folder.write("environment.json", environment.model_dump_json(indent=2))
-        folder.write("plan.json", plan.without_secrets().model_dump_json(indent=2))
-        if out is None and (LATEST.is_symlink() or not LATEST.exists()):
-            LATEST.unlink(missing_ok=True)
-            LATEST.symlink_to(folder.path.name)
-            _hand_over(LATEST)
+        _make_folder(folder.path)
         return folder
 
-    @classmethod
-    def open(cls, path: Path) -> "RunFolder":
-        if not (path / "plan.json").is_file():
-            raise BadInput(f"{path} is not a run folder: it has no plan.json.", f"Give one such as {LATEST}.")
-        return cls(path)
+    def _make_latest(self) -> None:
+        if LATEST.is_symlink() or not LATEST.exists():
+            LATEST.unlink(missing_ok=True)
+            LATEST.symlink_to(self.path.name)
+            _hand_over(LATEST)
 
     def write(self, name: str, text: str) -> None:
         draft = self.path / f".{name}.part"
@@ -110,6 +104,29 @@ class RunFolder:
         if path.is_relative_to(self.path / "trials"):
             remedy += " Or delete that trial's folder, and `swiftlab run --resume` measures it again."
         return BadInput(f"{path} is missing or damaged ({str(error).partition(chr(10))[0]}).", remedy)
+
+
+class RunFolder(Folder):
+    @classmethod
+    def create(cls, out: Path | None, plan: Plan, environment: Environment) -> Self:
+        folder = cls._new(out, plan.experiment)
+        _make_folder(folder.path / "trials")
+        folder.save_environment(environment)
+        folder.write("plan.json", plan.without_secrets().model_dump_json(indent=2))
+        if out is None:
+            folder._make_latest()
+        return folder
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if SuiteFolder.is_at(path):
+            raise BadInput(f"{path} holds a suite of runs.", f"Give one of them, such as {path / 'read'}.")
+        if not (path / "plan.json").is_file():
+            raise BadInput(f"{path} is not a run folder: it has no plan.json.", f"Give one such as {LATEST}.")
+        return cls(path)
+
+    def save_environment(self, environment: Environment) -> None:
+        self.write("environment.json", environment.model_dump_json(indent=2))
 
     def plan(self) -> Plan:
         return self._read(Plan, self.path / "plan.json")
@@ -144,7 +161,16 @@ class RunFolder:
             (draft / f"{proxy_source(index)}.log").write_text(log, encoding="utf-8")
         for path in draft.iterdir():
             _seal(path)
-        draft.rename(draft.with_name(f"cell{data.trial.cell:03}-trial{data.trial.number:03}"))
+        final, replaced = (
+            draft.with_name(f"cell{data.trial.cell:03}-trial{data.trial.number:03}"),
+            draft.with_name(".old"),
+        )
+        # A resumed run measures again the cells that shared proxies with an unfinished one.
+        if final.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+            final.rename(replaced)
+        draft.rename(final)
+        shutil.rmtree(replaced, ignore_errors=True)
 
     def load_trials(self) -> Iterator[TrialData]:
         """One at a time, since a long run's records need not fit in memory together."""
@@ -161,3 +187,27 @@ class RunFolder:
                 raise self._damaged(folder, error) from None
             # Analysis works from the log counts in trial.json.
             yield TrialData(trial, records, telemetry, logs=[])
+
+
+class SuiteFolder(Folder):
+    """Holds a run folder for each of a suite's experiments, from the start."""
+
+    @staticmethod
+    def is_at(path: Path) -> bool:
+        return os.path.isfile(path / "suite.json")  # noqa: PTH113 - Path.is_file raises on a name that is too long
+
+    @classmethod
+    def create(cls, out: Path | None, suite: SuitePlan, plans: list[Plan], host: Environment) -> Self:
+        folder = cls._new(out, suite.name)
+        for name, plan in zip(suite.runs, plans, strict=True):
+            RunFolder.create(folder.path / name, plan, host)
+        folder.write("suite.json", suite.model_dump_json(indent=2))
+        if out is None:
+            folder._make_latest()
+        return folder
+
+    def plan(self) -> SuitePlan:
+        return self._read(SuitePlan, self.path / "suite.json")
+
+    def runs(self) -> dict[str, RunFolder]:
+        return {name: RunFolder.open(self.path / name) for name in self.plan().runs}

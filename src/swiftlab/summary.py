@@ -6,11 +6,13 @@ from swiftlab.analysis.bottleneck import Bottleneck
 from swiftlab.analysis.stats import Verdict
 from swiftlab.analysis.warmup import Shape
 from swiftlab.base import Frozen
-from swiftlab.inputs.experiment import Driver, Metric, Mode, Preset
+from swiftlab.inputs.experiment import Driver, Mode, Preset
+from swiftlab.metrics import Figure, Metric, Study
 from swiftlab.plan import FORMAT
-from swiftlab.saved import Stop
+from swiftlab.saved import Check, Stop
 
 ClaimVerdict = Literal["reproduced", "weaker", "stronger", "contradicted", "inconclusive", "not-measurable"]
+Status = Literal["complete", "partial", "failed"]
 Figures = dict[str, float | None]
 
 
@@ -33,9 +35,63 @@ class Comparison(Frozen):
     baseline_value: float | None = None
     variant_value: float | None = None
     trial_ratios: tuple[float, ...] = ()
+    # False when a variant had not finished warming up.
+    steady: bool = True
+
+
+class Reading(Frozen):
+    """One variant's figure: the mean over the trials. `doubt` says why it must not be relied on."""
+
+    cell: dict[str, Any]
+    variant: str
+    figure: Figure
+    value: float | None
+    low: float | None
+    high: float | None
+    trial_values: tuple[float | None, ...] = ()
+    doubt: str = ""
+
+
+class Growth(Frozen):
+    """What a proxy kept for each request that it served, in bytes or in descriptors."""
+
+    cell: dict[str, Any]
+    variant: str
+    resource: Literal["memory", "descriptors"]
+    requests: float
+    first: float | None = None
+    last: float | None = None
+    per_request: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Literal["leak", "no leak", "inconclusive"]
+    reason: str
+
+
+class CheckResult(Check):
+    variant: str
+
+
+class PartResult(Frozen):
+    """One of the figures that a claim rests on."""
+
+    label: str
+    experiment: str
+    metric: Metric | Figure
+    rule: Literal["about", "above", "below"]
+    claimed: float
+    claimed_to: float | None
+    measured: float | None
+    low: float | None
+    high: float | None
+    verdict: ClaimVerdict
+    reason: str
+    differs: str
 
 
 class ClaimResult(Frozen):
+    """The figures are those of the first part, and the verdict is that of the least favourable one."""
+
     id: str
     claimed: float
     measured: float | None
@@ -44,6 +100,8 @@ class ClaimResult(Frozen):
     verdict: ClaimVerdict
     reason: str
     source: str
+    text: str = ""
+    parts: tuple[PartResult, ...] = ()
 
 
 class WarmUp(Frozen):
@@ -69,6 +127,8 @@ class VariantResult(Frozen):
 class CellResult(Frozen):
     cell: dict[str, Any]
     trials: int
+    # The trials in which the proxies came warm from another cell.
+    came_warm: int = 0
     quota: float | None
     # Requests per second for each variant, or None for a closed loop.
     rate: float | None = None
@@ -83,13 +143,40 @@ class CellResult(Frozen):
 class Summary(Frozen):
     format: int = FORMAT
     experiment: str
-    status: Literal["complete", "partial", "failed"]
+    status: Status
     preset: Preset
     driver: Driver = "builtin"
+    study: Study = "speed"
     mode: Mode
     margin: float
     stop: Stop | None
     comparisons: tuple[Comparison, ...]
+    readings: tuple[Reading, ...] = ()
+    growth: tuple[Growth, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
     claims: tuple[ClaimResult, ...]
     cells: tuple[CellResult, ...]
+    warnings: tuple[str, ...]
+
+
+class SuiteComparison(Comparison):
+    experiment: str
+
+
+class SuiteRun(Frozen):
+    """`experiment` is also the name of its run folder, inside the suite's."""
+
+    experiment: str
+    status: Status
+    stop: Stop | None
+
+
+class SuiteSummary(Frozen):
+    format: int = FORMAT
+    experiment: str
+    status: Status
+    preset: Preset
+    runs: tuple[SuiteRun, ...]
+    comparisons: tuple[SuiteComparison, ...]
+    claims: tuple[ClaimResult, ...]
     warnings: tuple[str, ...]

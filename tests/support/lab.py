@@ -118,9 +118,9 @@ class Launch:
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGINT)
 
-    def finish(self, status=0):
+    def finish(self, status=0, limit_s=400):
         try:
-            assert self.process.wait(400) == status, self.output
+            assert self.process.wait(limit_s) == status, self.output
         finally:
             if self.process.poll() is None:
                 self.interrupt()

@@ -1,13 +1,14 @@
 """Plans and trials with known answers, made without a cluster."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
 from swiftlab.analysis.judge import analyse
 from swiftlab.cpus import Layout
 from swiftlab.inputs import catalog
-from swiftlab.plan import make_plan
+from swiftlab.planner import make_plan
 from swiftlab.records import RECORD
 from swiftlab.saved import Environment, Finding, ProxyNotes, Telemetry, Trial, TrialData, Window
 
@@ -50,7 +51,7 @@ def closed_loop(rate, users=8, start=START, end=END + 1, outcome=0, status=200):
     return records
 
 
-def steady_telemetry(proxies=(0.3, 0.3), **changes):
+def steady_telemetry(proxies=(0.3, 0.3), end=END, **changes):
     """Counters that grow at fixed rates. In a keyword, __ stands for the dot."""
     rates = {f"storage{n}.cpu_s": 0.15 for n in (1, 2, 3)} | {
         "memcached.cpu_s": 0.02,
@@ -61,7 +62,7 @@ def steady_telemetry(proxies=(0.3, 0.3), **changes):
     rates |= {f"host.{side}_{what}_s": 0 for side in ("proxy", "support") for what in ("iowait", "steal")}
     rates |= {"host.proxy_idle_s": 1 - sum(proxies), "host.support_idle_s": 0.5, "host.disk_busy_s": 0}
     rates |= {name.replace("__", "."): rate for name, rate in changes.items()}
-    t = np.arange(START, END + 2)
+    t = np.arange(START, end + 2)
     return Telemetry({"t": t} | {name: rate * t for name, rate in rates.items()})
 
 
@@ -91,6 +92,12 @@ def trial_data(
     )
     records = records or [closed_loop(rate) for rate in rates]
     return TrialData(trial, records, telemetry or steady_telemetry(), [""] * len(rates))
+
+
+def changed(data, notes=None, **fields):
+    """`notes` changes every proxy's."""
+    proxies = tuple(proxy.model_copy(update=notes or {}) for proxy in data.trial.proxies)
+    return replace(data, trial=data.trial.model_copy(update={"proxies": proxies} | fields))
 
 
 def analysis_of(plan, rates=(100, 200), **options):

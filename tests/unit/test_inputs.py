@@ -6,14 +6,15 @@ from support.synthetic import PAIR, SCENARIO, TWO_CPUS, plan_from, write_experim
 
 from swiftlab.base import BadInput
 from swiftlab.inputs import catalog
-from swiftlab.plan import make_plan
+from swiftlab.planner import make_plan
 
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.mine]\nextends = "cpython"\n'
 
 
 @pytest.mark.parametrize("name", catalog.shipped_experiments())
 def test_shipped_experiments_make_a_plan(name):
-    assert make_plan(catalog.load(name), "full", TWO_CPUS, 1).timing.trials >= 2
+    plan = make_plan(catalog.load(name), "full", TWO_CPUS, 1)
+    assert plan.timing.trials >= 2 or plan.study in ("soak", "checks")
 
 
 def test_read_is_the_articles_test():

@@ -8,7 +8,9 @@ from swiftlab.report.progress import Progress
 
 def test_the_time_left_follows_the_trials_own_pace_in_plain_lines(tmp_path):
     now, out = [0.0], io.StringIO()
-    progress = Progress(Console(file=out, force_terminal=False), plan_from(tmp_path), 2, lambda: now[0])
+    progress = Progress(
+        Console(file=out, force_terminal=False), plan_from(tmp_path), [60] * 4, lambda: now[0]
+    )
     for number, seconds in (2, 100), (3, 30):
         progress.begin_trial(0, number)
         now[0] += seconds

@@ -1,48 +1,205 @@
-"""Judges a published ratio against ours. The rule is fixed before any measurement."""
+"""Judges published figures against ours. The rules are fixed before any measurement."""
 
-import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
 
-from swiftlab.inputs.experiment import Claim
-from swiftlab.summary import ClaimResult, ClaimVerdict, Comparison
+from swiftlab.analysis import stats
+from swiftlab.inputs.claim import Factors, Part, picks
+from swiftlab.metrics import is_figure
+from swiftlab.plan import Plan
+from swiftlab.saved import Stop
+from swiftlab.summary import ClaimResult, ClaimVerdict, Comparison, PartResult, Reading
+
+# A claim holds only as far as its least favourable part does.
+WORST_FIRST: tuple[ClaimVerdict, ...] = (
+    "contradicted",
+    "not-measurable",
+    "inconclusive",
+    "weaker",
+    "stronger",
+    "reproduced",
+)
+# Stops that mean that this host cannot do the experiment, and not that something broke.
+BEYOND_THE_HOST = ("unavailable", "disk")
+Ruling = tuple[ClaimVerdict, str]
+UNDECIDED: Ruling = ("inconclusive", "our interval is too wide to tell")
 
 
-def _rule(claim: Claim, ours: Comparison | None) -> tuple[ClaimVerdict, str]:
+@dataclass(frozen=True)
+class Ours:
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    doubt: str = ""
+
+
+def _doubt(found: Comparison, part: Part) -> str:
+    if found.verdict == "invalid":
+        return "our comparison is invalid"
+    if not found.steady:
+        return "a proxy had not finished warming up"
+    return "" if part.bottleneck in ("any", found.bottleneck) else f"the {part.bottleneck} was not the limit"
+
+
+def _ratio(part: Part, comparisons: Sequence[Comparison]) -> Ours | None:
+    def chosen(wanted: Factors) -> list[Comparison]:
+        own = (c for c in comparisons if (c.variant, c.metric) == (part.variant, part.metric))
+        return [c for c in own if picks(wanted, c.cell)]
+
+    def pooled(found: list[Comparison]) -> list[float]:
+        # Cells of one trial may share proxies, so together they still count as one trial.
+        return [geometric_mean(trial) for trial in zip(*(c.trial_ratios for c in found), strict=False)]
+
+    found, others = chosen(part.cell), chosen(part.against) if part.against else []
+    if not found or (part.against and not others):
+        return None
+    doubt = next(filter(None, (_doubt(c, part) for c in found + others)), "")
+    if len(found + others) == 1:
+        return Ours(found[0].ratio, found[0].low, found[0].high, doubt)
+    values = pooled(found)
+    if others:
+        values = [a / b for a, b in zip(values, pooled(others), strict=False)]
+    if len(values) < 2:
+        return Ours(next(iter(values), None), doubt=doubt)
+    estimate = stats.estimate(values, [1] * len(values))
+    return Ours(estimate.ratio, *estimate.interval(), doubt)
+
+
+def _figure(part: Part, readings: Sequence[Reading]) -> Ours | None:
+    def chosen(wanted: Factors) -> list[Reading]:
+        own = (r for r in readings if (r.variant, r.figure) == (part.variant, part.metric))
+        return [r for r in own if picks(wanted, r.cell)]
+
+    def pooled(found: list[Reading]) -> list[float]:
+        trials = zip(*(r.trial_values for r in found), strict=False)
+        return [fmean(value for value in trial if value is not None) for trial in trials]
+
+    found, others = chosen(part.cell), chosen(part.against) if part.against else []
+    if not found or (part.against and not others):
+        return None
+    doubt = next(filter(None, (r.doubt for r in found + others)), "")
+    if len(found + others) == 1:
+        return Ours(found[0].value, found[0].low, found[0].high, doubt)
+    if doubt:
+        return Ours(doubt=doubt)
+    values = pooled(found)
+    if others:
+        values = [a - b for a, b in zip(values, pooled(others), strict=False)]
+    return Ours(*stats.mean_interval(values))
+
+
+def _about(value: float, low: float, high: float, least: float, most: float, slack: float) -> Ruling:
+    """With more as the claimed direction."""
+    wider, band = 1 + slack, f"{slack * 100:g}%"
+    if high < least / wider:
+        return "weaker", f"our whole interval is over {band} short of the claim"
+    if low > most * wider:
+        return "stronger", f"our whole interval is over {band} beyond the claim"
+    if least / wider <= value <= most * wider and high <= low * wider**4 * most / least:
+        return "reproduced", f"our figure is within {band} of the claim"
+    return "inconclusive", f"our interval does not show whether the figure is within {band} of the claim"
+
+
+def _rule(part: Part, value: float, low: float, high: float, margin: float) -> Ruling:
+    least, most = part.claimed, part.claimed_to or part.claimed
+    if part.rule == "below":
+        limit = least * (1 + part.slack)
+        if high < limit:
+            return "reproduced", "our whole interval is below the limit"
+        return ("contradicted", "no part of our interval is below the limit") if low >= limit else UNDECIDED
+
+    is_ratio = not is_figure(part.metric)
+    if is_ratio and part.rule == "about" and most < 1:
+        # A fall is judged like a rise.
+        value, low, high, least, most = 1 / value, 1 / high, 1 / low, 1 / most, 1 / least
+    if is_ratio and least >= 1 and (high < 1 or stats.judge(low, high, margin, True) == "same"):
+        return "contradicted", "we find no effect in the claimed direction"
+    if part.rule == "about":
+        verdict, reason = _about(value, low, high, least, most, part.slack)
+        return UNDECIDED if verdict == "reproduced" and is_ratio and low <= 1 < least else (verdict, reason)
+    limit = least / (1 + part.slack)
+    if low > limit:
+        return "reproduced", "our whole interval is above the limit"
+    if high > limit:
+        return UNDECIDED
+    return (
+        "weaker" if is_ratio and least > 1 else "contradicted",
+        "no part of our interval is above the limit",
+    )
+
+
+def _verdict(part: Part, ours: Ours | None, plan: Plan, stop: Stop | None, finished: bool) -> Ruling:
+    wanted = [part.cell, part.against]
+    if not all(any(picks(factors, cell.factors) for cell in plan.cells) for factors in wanted):
+        return "not-measurable", f"the preset {plan.preset} leaves out its cell"
+    if not finished and stop and stop.kind in BEYOND_THE_HOST:
+        return "not-measurable", f"this host could not run it: {stop.cause.rstrip('.')}"
     if ours is None:
         return "inconclusive", "no trial finished"
-    if ours.verdict in ("invalid", "inconclusive") or not (ours.ratio and ours.low and ours.high):
-        return "inconclusive", f"our comparison is {ours.verdict}"
-    if ours.bottleneck != "proxy":
-        return "inconclusive", "the proxy was not the limit"
-
-    # In logs, with the claimed direction as positive, so that a fall is judged like a rise.
-    sign = 1 if claim.claimed >= 1 else -1
-    claimed, ratio = sign * math.log(claim.claimed), sign * math.log(ours.ratio)
-    low, high = sorted(sign * math.log(bound) for bound in (ours.low, ours.high))
-    slack, band = math.log1p(claim.tolerance), f"{claim.tolerance:.0%}"
-    if ours.verdict == "same" or high < 0:
-        return "contradicted", "we find no effect in the claimed direction"
-    if high < claimed - slack:
-        return "weaker", f"the effect is real, but our whole interval is over {band} short of the claim"
-    if low > claimed + slack:
-        return "stronger", f"our whole interval is over {band} beyond the claim"
-    if abs(ratio - claimed) <= slack and high - low <= 4 * slack:
-        return "reproduced", f"our ratio is within {band} of the claim"
-    return (
-        "inconclusive",
-        f"the effect is real, but our interval does not show whether it is within {band} of the claim",
-    )
+    if plan.preset == "smoke":
+        return "inconclusive", "the smoke preset gives no verdict"
+    if ours.doubt:
+        return "inconclusive", ours.doubt
+    if ours.value is None or ours.low is None or ours.high is None:
+        return "inconclusive", "there are too few trials for an interval"
+    return _rule(part, ours.value, ours.low, ours.high, plan.margin)
 
 
-def judge_claim(claim: Claim, comparisons: list[Comparison]) -> ClaimResult:
-    ours = next((c for c in comparisons if (c.variant, c.metric) == (claim.variant, claim.metric)), None)
-    verdict, reason = _rule(claim, ours)
+def _combine(name: str, source: str, text: str, parts: list[PartResult]) -> ClaimResult:
+    first, worst = parts[0], min(parts, key=lambda part: WORST_FIRST.index(part.verdict))
+    reason = worst.reason
+    if len(parts) > 1:
+        reason = "every part holds" if worst.verdict == "reproduced" else f"{reason} ({worst.label})"
     return ClaimResult(
-        id=claim.id,
-        claimed=claim.claimed,
-        measured=ours.ratio if ours else None,
-        low=ours.low if ours else None,
-        high=ours.high if ours else None,
-        verdict=verdict,
+        id=name,
+        claimed=first.claimed,
+        measured=first.measured,
+        low=first.low,
+        high=first.high,
+        verdict=worst.verdict,
         reason=reason,
-        source=claim.source,
+        source=source,
+        text=text,
+        parts=tuple(parts),
     )
+
+
+def judge_claims(
+    plan: Plan,
+    comparisons: Sequence[Comparison],
+    readings: Sequence[Reading],
+    stop: Stop | None,
+    finished: bool,
+) -> tuple[ClaimResult, ...]:
+    def judge(part: Part) -> PartResult:
+        ours = _figure(part, readings) if is_figure(part.metric) else _ratio(part, comparisons)
+        verdict, reason = _verdict(part, ours, plan, stop, finished)
+        ours = ours or Ours()
+        return PartResult(
+            label=part.label or part.metric,
+            experiment=plan.experiment,
+            metric=part.metric,
+            rule=part.rule,
+            claimed=part.claimed,
+            claimed_to=part.claimed_to,
+            measured=ours.value,
+            low=ours.low,
+            high=ours.high,
+            verdict=verdict,
+            reason=reason,
+            differs=part.differs if verdict in ("weaker", "stronger", "contradicted") else "",
+        )
+
+    return tuple(_combine(c.id, c.source, c.text, list(map(judge, c.parts))) for c in plan.claims)
+
+
+def merge_claims(claims: Iterable[ClaimResult]) -> list[ClaimResult]:
+    """Claims of the same id, from several experiments, are parts of one."""
+    by_id: dict[str, list[ClaimResult]] = {}
+    for claim in claims:
+        by_id.setdefault(claim.id, []).append(claim)
+    return [
+        _combine(name, found[0].source, found[0].text, [part for claim in found for part in claim.parts])
+        for name, found in by_id.items()
+    ]

@@ -4,19 +4,18 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean, median
-from typing import Any
+from statistics import median
 
 import numpy as np
 
-from swiftlab.analysis import stats, validity, warmup
+from swiftlab.analysis import readings, validity, warmup
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
-from swiftlab.analysis.claims import judge_claim
-from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure, measure_trial
-from swiftlab.inputs.experiment import Metric
+from swiftlab.analysis.claims import judge_claims
+from swiftlab.analysis.measure import TrialMeasure, measure_trial
+from swiftlab.analysis.ratios import compare_cell
 from swiftlab.plan import Cell, Plan
 from swiftlab.saved import Environment, Stop, TrialData, proxy_source
-from swiftlab.summary import CellResult, Comparison, Figures, Summary, VariantResult, WarmUp
+from swiftlab.summary import CellResult, Comparison, Figures, Growth, Reading, Summary, VariantResult, WarmUp
 
 
 @dataclass(frozen=True)
@@ -27,55 +26,6 @@ class Analysis:
     environment: Environment
     summary: Summary
     cells: list[tuple[Cell, list[TrialMeasure]]]
-
-
-def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
-    pair = (variant, plan.names.index(plan.baseline))
-    ours, base = ([trial.sides[index].metrics[metric] for trial in trials] for index in pair)
-    fields: dict[str, Any] = {"verdict": "inconclusive", "reason": "One trial gives no interval."}
-    if all(value > 0 for value in ours + base):
-        fields |= {
-            "ratio": geometric_mean(ours) / geometric_mean(base),
-            "variant_value": geometric_mean(ours),
-            "baseline_value": geometric_mean(base),
-            "trial_ratios": [a / b for a, b in zip(ours, base, strict=True)],
-        }
-    if "ratio" in fields and len(trials) > 1:
-        found = stats.estimate(ours, base)
-        low, high = found.interval()
-        verdict = stats.judge(
-            low, high, plan.margin, higher_is_better=metric in ("throughput", "bytes_per_second")
-        )
-        fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
-        if verdict == "inconclusive" and plan.preset != "smoke":
-            needed = stats.trials_to_settle(found, plan.margin)
-            count = f"About {needed}" if needed else f"Over {stats.MAX_TRIALS}"
-            fields |= {"trials_needed": needed, "reason": f"{count} trials would settle it."}
-
-    if reason := validity.why_invalid(cell, trials, pair, metric, plan.margin):
-        fields |= {"verdict": "invalid", "reason": reason, "trials_needed": None}
-    elif plan.preset == "smoke":
-        fields |= {"verdict": "inconclusive", "reason": "The smoke preset only checks that the lab works."}
-    elif reason := validity.why_unsettled(cell, trials, pair):
-        fields |= {"verdict": "inconclusive", "reason": reason, "trials_needed": None}
-    return Comparison(
-        cell=cell.factors,
-        baseline=plan.baseline,
-        variant=plan.names[variant],
-        metric=metric,
-        trials=len(trials),
-        errors=sum(trial.sides[index].errors.total() for trial in trials for index in pair),
-        bottleneck=validity.cell_bottleneck(trials),
-        **fields,
-    )
-
-
-def _metrics(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Metric]:
-    metrics: list[Metric] = ["throughput"]
-    # Upstream ssbench does not record what it read, and empty objects move nothing.
-    if plan.driver == "builtin" and all(s.metrics["bytes_per_second"] > 0 for t in trials for s in t.sides):
-        metrics.append("bytes_per_second")
-    return [*metrics, "cpu_per_request", *LATENCIES, *(RAW_LATENCIES if cell.load.rate else ())]
 
 
 def _median(values: Iterable[float | None]) -> float | None:
@@ -101,6 +51,7 @@ def _warm_up(cell: Cell, trials: list[TrialMeasure], variant: int, baseline: int
         )
         return _median(float(np.round(count / cell.workers(variant))) for count in served)
 
+    trials = [trial for trial in trials if not trial.trial.came_warm] or trials
     shapes = Counter(trial.sides[variant].curve.shape for trial in trials)
     shape = shapes.most_common(1)[0][0]
     curves = [trial.sides[variant].curve for trial in trials]
@@ -139,6 +90,7 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
     return CellResult(
         cell=cell.factors,
         trials=len(trials),
+        came_warm=sum(trial.trial.came_warm for trial in trials),
         quota=trials[0].trial.quota,
         rate=trials[0].trial.rate,
         bottleneck=bottleneck,
@@ -151,38 +103,45 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
 
 
 def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iterable[TrialData]) -> Analysis:
-    measured = [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
+    checked = [data.trial for data in saved] if plan.study == "checks" else []
+    measured = [] if checked else [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
     cells = [(cell, [m for m in measured if m.trial.cell == index]) for index, cell in enumerate(plan.cells)]
     cells = [(cell, trials) for cell, trials in cells if trials]
 
+    checks = readings.check_results(plan, checked)
+    figures: list[Reading] = readings.of_checks(plan.cells[0], checks)
     comparisons: list[Comparison] = []
+    growth: list[Growth] = []
     results = []
     for cell, trials in cells:
-        others = [index for index, name in enumerate(plan.names) if name != plan.baseline]
-        found = [
-            _compare(plan, cell, trials, index, metric)
-            for index in others
-            for metric in _metrics(plan, cell, trials)
-        ]
+        found = compare_cell(plan, cell, trials)
         comparisons += found
         results.append(_describe_cell(plan, cell, trials, found))
+        figures += readings.of_load(plan, cell, trials)
+        if plan.study == "soak":
+            growth += (own := readings.growth(plan, cell, trials))
+            figures += readings.of_growth(cell, own)
 
-    planned = len(plan.cells) * plan.timing.trials
+    finished, planned = len(measured) + len(checked), len(plan.cells) * plan.timing.trials
     warnings = [
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]
-    if 0 < len(measured) < planned:
-        warnings.insert(0, f"Only {len(measured)} of the {planned} planned trials have finished.")
+    if 0 < finished < planned:
+        warnings.insert(0, f"Only {finished} of the {planned} planned trials have finished.")
     summary = Summary(
         experiment=plan.experiment,
-        status="complete" if len(measured) == planned else "partial" if measured else "failed",
+        status="complete" if finished == planned else "partial" if finished else "failed",
         preset=plan.preset,
         driver=plan.driver,
+        study=plan.study,
         mode=plan.mode,
         margin=plan.margin,
         stop=stop,
         comparisons=tuple(comparisons),
-        claims=tuple(judge_claim(claim, comparisons) for claim in plan.claims),
+        readings=tuple(figures),
+        growth=tuple(growth),
+        checks=tuple(checks),
+        claims=judge_claims(plan, comparisons, figures, stop, finished == planned),
         cells=tuple(results),
         warnings=tuple(warnings),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from swiftlab.analysis import requests
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, pressure, spare_cores, tier_cores
 from swiftlab.analysis.warmup import Curve, Timeline, classify
-from swiftlab.inputs.experiment import Metric
+from swiftlab.metrics import Metric
 from swiftlab.plan import Cell
 from swiftlab.records import Floats
 from swiftlab.saved import Span, Trial, TrialData, proxy_source
@@ -37,6 +37,7 @@ class SideMeasure:
     other_errors: Counter[str]
     timeline: Timeline
     memory_bytes: Floats
+    descriptors: Floats
     curve: Curve
     # CPU per request in the second half of the measurement over that in the first.
     drift: float
@@ -96,6 +97,7 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
         other_errors=requests.error_causes(records) - errors,
         timeline=timeline,
         memory_bytes=data.telemetry.at(f"{source}.memory_bytes", seconds),
+        descriptors=data.telemetry.at(f"{source}.descriptors", seconds),
         curve=classify(timeline.cost_s[:warm_s]),
         drift=second / first,
     )
@@ -125,6 +127,7 @@ def _host(data: TrialData, cell: Cell, spans: list[Span]) -> dict[str, float]:
     return {
         "steal_share": steal / count,
         "other_load_share": max(0, count - steal - spare - ours) / count,
+        "disk_busy_share": telemetry.rate("host.disk_busy_s", spans),
         "runner_cores": telemetry.rate("host.runner_cpu_s", spans),
         "memcached_gets_per_s": telemetry.rate("cache.cmd_get", spans),
         "memcached_misses_per_s": telemetry.rate("cache.get_misses", spans),

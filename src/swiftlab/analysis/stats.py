@@ -49,3 +49,26 @@ def trials_to_settle(found: Estimate, margin: float) -> int | None:
     """The count that would give a verdict, if the ratio and the spread stayed as they are."""
     counts = range(found.trials + 1, MAX_TRIALS + 1)
     return next((n for n in counts if judge(*found.interval(n), margin, True) != "inconclusive"), None)
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float | None, float | None]:
+    """The mean of one value for each trial, with Student's 95% interval if there are two or more."""
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return mean, None, None
+    reach = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(len(values))
+    return mean, mean - reach, mean + reach
+
+
+def ratio_with_zeros(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:
+    """For rates of which one side may be next to nothing in some trials, where logarithms would explode.
+
+    The interval is on the slower side's share of the faster one's rate, and reaches no lower than the
+    least share seen, or a thousandth.
+    """
+    inverted = sum(variant) > sum(baseline)
+    shares = np.divide(baseline, variant) if inverted else np.divide(variant, baseline)
+    mean, low, high = mean_interval(shares.tolist())
+    assert low is not None and high is not None
+    low = max(low, min(float(shares.min()), 0.001))
+    return (1 / mean, 1 / high, 1 / low) if inverted else (mean, low, high)

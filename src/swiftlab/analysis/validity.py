@@ -10,7 +10,7 @@ from swiftlab.analysis import symptoms
 from swiftlab.analysis.bottleneck import Bottleneck
 from swiftlab.analysis.measure import LATENCIES, TrialMeasure
 from swiftlab.analysis.stats import estimate
-from swiftlab.inputs.experiment import Metric
+from swiftlab.metrics import Metric
 from swiftlab.plan import Cell, Plan
 from swiftlab.saved import proxy_source
 
@@ -22,6 +22,10 @@ MAX_DRIFT = 0.03
 KEPT_RATE = 0.95
 # A trial that the host disturbed widens the interval by itself; more than this share is a pattern.
 STRAY_TRIAL_SHARE = 0.25
+GENERATOR_SATURATED = (
+    "The load generator was saturated, so these rates are its limit and not Swift's. "
+    "Give it more CPU, or lower the proxies' quota."
+)
 
 
 def cell_bottleneck(trials: list[TrialMeasure]) -> Bottleneck:
@@ -44,12 +48,21 @@ def _share_of_rate(trial: TrialMeasure, variant: int) -> float:
     return (trial.sides[variant].metrics["throughput"] + slack) / rate if rate else 1
 
 
+def failed_too_often(trials: list[TrialMeasure], variant: int) -> bool:
+    sides = (trial.sides[variant] for trial in trials)
+    return any(side.errors.total() > MAX_ERROR_SHARE * side.attempts for side in sides)
+
+
+def is_cold(trials: list[TrialMeasure], variant: int) -> bool:
+    return sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials)
+
+
 def why_invalid(
     cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric, margin: float
 ) -> str | None:
     for variant in pair:
         name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
-        if any(side.errors.total() > MAX_ERROR_SHARE * side.attempts for side in sides):
+        if failed_too_often(trials, variant):
             return _error_report(name, sum((side.errors for side in sides), Counter[str]()), trials, variant)
         if not all(side.metrics[metric] > 0 for side in sides):
             return f"'{name}' served too little to measure in a trial. Raise measure_s or the quota."
@@ -61,10 +74,7 @@ def why_invalid(
 
     bottleneck = cell_bottleneck(trials)
     if bottleneck == "generator":
-        return (
-            "The load generator was saturated, so these rates are its limit and not Swift's. "
-            "Give it more CPU, or lower the proxies' quota."
-        )
+        return GENERATOR_SATURATED
     # With a quota of the user's choosing, a limit elsewhere may be the very thing under study.
     if cell.limits.quota != "auto" or metric == "cpu_per_request":
         return None
@@ -83,7 +93,7 @@ def why_invalid(
 
 def why_unsettled(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int]) -> str | None:
     for variant in pair:
-        if sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials):
+        if is_cold(trials, variant):
             return (
                 f"'{cell.variants[variant].name}' had not finished warming up, so this may not be its steady "
                 "speed. Raise warm_max_s, or lower its warm_requests."
@@ -96,7 +106,7 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
     notes = [trial.trial.proxies[variant] for trial in trials]
     if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
         yield _error_report(name, errors, trials, variant)
-    if plan.preset != "smoke" and (cold := sum(not note.warmed for note in notes)):
+    if plan.preset != "smoke" and plan.study != "errors" and (cold := sum(not note.warmed for note in notes)):
         yield f"'{name}' had not settled in {cold} of {len(trials)} trials. Raise warm_max_s."
     if reconnects := sum(side.reconnects for side in sides):
         yield f"'{name}' closed {reconnects:,} kept connections while measured, and was asked again."
@@ -105,7 +115,7 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
 
     baseline = plan.names.index(plan.baseline)
     drifts = np.array([[trial.sides[index].drift for trial in trials] for index in (variant, baseline)])
-    if variant != baseline and len(trials) > 1 and np.all(drifts > 0):
+    if plan.study == "speed" and variant != baseline and len(trials) > 1 and np.all(drifts > 0):
         found = estimate(list(drifts[0]), list(drifts[1]))
         low, high = found.interval()
         if not low <= 1 <= high and abs(math.log(found.ratio)) > MAX_DRIFT:
@@ -120,8 +130,8 @@ def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
         yield from _variant_warnings(plan, trials, variant)
     bottleneck = cell_bottleneck(trials)
     strays = sum(trial.pressure.bottleneck() != "proxy" for trial in trials)
-    # At a fixed rate nothing need be saturated.
-    closed_loop = not trials[0].trial.rate
+    # At a fixed rate nothing need be saturated, nor in a study that is not about speed.
+    closed_loop = plan.study == "speed" and not trials[0].trial.rate
     if closed_loop and bottleneck == "proxy" and strays:
         yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
     if closed_loop and bottleneck != "proxy":

@@ -26,6 +26,7 @@ TOLERANCE = 0.25
 # The last level must have held for this share of the series.
 STEADY_SHARE = 0.25
 PENALTY = 3
+CATCH_UP_POINTS = 7
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,29 @@ def payback_second(variant: Timeline, baseline_cost_s: float) -> int | None:
     behind = np.flatnonzero(saved <= 0)
     second = int(behind[-1]) + 2 if len(behind) else 1
     return second if second <= len(saved) else None
+
+
+@dataclass(frozen=True)
+class ColdStart:
+    """A warm-up on the clocks of one worker, which owe nothing to how it shared its core or waited.
+
+    `cpu_s` and `requests` are totals at the start of each second, and at the end of the last.
+    """
+
+    cpu_s: Floats
+    requests: Floats
+    gain: Floats
+
+    @classmethod
+    def of(cls, timeline: Timeline, seconds: int, baseline_cost_s: float, workers: int) -> "ColdStart":
+        cpu_s, requests = (np.cumsum([0, *x[:seconds]]) / workers for x in (timeline.cpu_s, timeline.served))
+        return cls(cpu_s, requests, baseline_cost_s / timeline.cost_s[:seconds])
+
+    def catches_up(self) -> int | None:
+        """The first second from which it mostly matches the baseline. One lucky second does not count."""
+        ahead = self.gain >= 1
+        starts = range(len(ahead) - CATCH_UP_POINTS + 1)
+        return next((s for s in starts if ahead[s] and ahead[s : s + CATCH_UP_POINTS].mean() > 0.5), None)
+
+    def spent(self, second: int | None) -> tuple[float, float]:
+        return (math.nan, math.nan) if second is None else (self.cpu_s[second], self.requests[second])

@@ -2,13 +2,14 @@
 
 import configparser
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swiftlab.base import BadInput
 from swiftlab.inputs.experiment import Experiment, VariantFile
-from swiftlab.inputs.reading import suggest, validate
+from swiftlab.inputs.reading import closest, suggest, validate
 from swiftlab.inputs.scenario import Scenario, read_scenario
+from swiftlab.inputs.suite import Suite
 from swiftlab.inputs.syntax import read_text, read_toml
 
 
@@ -22,6 +23,7 @@ class Inputs:
     scenario: Scenario
     shipped_variants: dict[str, VariantFile]
     proxy_conf: dict[str, dict[str, str]]
+    extras: tuple[str, ...]
 
 
 def home() -> Path:
@@ -38,6 +40,10 @@ def shipped_variants() -> dict[str, VariantFile]:
 
 def shipped_experiments() -> dict[str, Experiment]:
     return {name: validate(Experiment, read_toml(p), p) for name, p in _shipped("experiments").items()}
+
+
+def shipped_suites() -> dict[str, Suite]:
+    return {name: validate(Suite, read_toml(path), path) for name, path in _shipped("suites").items()}
 
 
 def _find_scenario(name: str, experiment: Path) -> Path:
@@ -68,13 +74,51 @@ def load(name_or_path: str) -> Inputs:
     path = shipped.get(name_or_path, Path(name_or_path))
     if not path.is_file():
         raise BadInput(
-            f"'{name_or_path}' is neither a shipped experiment nor a file.", suggest(name_or_path, shipped)
+            f"'{name_or_path}' is neither a shipped experiment nor a file.",
+            suggest(name_or_path, shipped | _shipped("suites")),
         )
     if path.suffix in (".scenario", ".json"):
         raise BadInput(
             f"{path} is a scenario, and `run` takes an experiment.",
             f'Run a TOML file with the lines: scenario = "{path.name}" and variants = ["cpython", "pypy"]',
         )
+    return _read(path, name_or_path)
+
+
+def find_suite(name_or_path: str) -> tuple[Suite, Path] | None:
+    """A file is a suite if it lists experiments."""
+    path = _shipped("suites").get(name_or_path, Path(name_or_path))
+    if name_or_path in _shipped("experiments") or path.suffix != ".toml" or not path.is_file():
+        return None
+    data = read_toml(path)
+    is_suite = any(closest(key, ["experiments"]) for key in data) and "variants" not in data
+    return (validate(Suite, data, path), path) if is_suite else None
+
+
+def load_in_suite(name: str, suite: Path) -> Inputs:
+    shipped, beside = _shipped("experiments"), suite.parent / name
+    if name not in shipped and not os.path.isfile(beside):  # noqa: PTH113
+        raise BadInput(
+            f"{suite}: 'experiments' has '{name}', which is neither shipped nor a file beside the suite.",
+            suggest(name, shipped),
+        )
+    return load(name if name in shipped else str(beside))
+
+
+def _read(path: Path, source: str) -> Inputs:
     experiment = validate(Experiment, read_toml(path), path)
     scenario = read_scenario(_find_scenario(experiment.scenario, path))
-    return Inputs(path.stem, name_or_path, experiment, scenario, shipped_variants(), proxy_conf())
+    extras = tuple(sorted(file.stem for file in (home() / "images" / "extras").glob("*.txt")))
+    return Inputs(path.stem, source, experiment, scenario, shipped_variants(), proxy_conf(), extras)
+
+
+def load_profile(variant: str) -> Inputs:
+    """The load that `swiftlab profile` uses, on one shipped variant, with the claims about that one."""
+    inputs = _read(home() / "scenarios" / "profile.toml", variant)
+    if variant not in inputs.shipped_variants:
+        raise BadInput(
+            f"No shipped variant is called '{variant}'.", suggest(variant, inputs.shipped_variants)
+        )
+    claims = tuple(claim for claim in inputs.experiment.claims if claim.variant == variant)
+    experiment = inputs.experiment.model_copy(update={"variants": {variant: VariantFile()}, "claims": claims})
+    return replace(inputs, name=f"profile-{variant}", experiment=experiment)

@@ -1,31 +1,19 @@
 """The experiment file and the variant file. docs/experiments.md describes every key."""
 
-import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
 
 from swiftlab.base import Frozen
-from swiftlab.inputs.reading import Number, Whole
+from swiftlab.inputs.claim import Claim
+from swiftlab.inputs.reading import Number, Whole, Word, one_line
 from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
 
 Mode = Literal["duet", "solo"]
 Preset = Literal["smoke", "quick", "full", "paper"]
 Driver = Literal["builtin", "ssbench"]
-Metric = Literal[
-    "throughput",
-    "bytes_per_second",
-    "cpu_per_request",
-    "latency_mean",
-    "latency_p50",
-    "latency_p90",
-    "latency_p99",
-    "raw_latency_mean",
-    "raw_latency_p50",
-    "raw_latency_p90",
-    "raw_latency_p99",
-]
+Profiler = Literal["py-spy", "vmprof"]
 
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
@@ -44,12 +32,14 @@ def _quota(value: object) -> object:
 
 def _rate(value: object) -> object:
     text = str(value).strip()
+    if text == "off":
+        return None
     with suppress(ValueError):
         if text.endswith("%") and 1 <= (percent := float(text[:-1])) <= 200:
             return f"{percent:g}%"
         if 0.1 <= float(text) <= 1e7:
             return float(text)
-    raise ValueError('should be requests per second from 0.1 up, or a share from "1%" to "200%"')
+    raise ValueError('should be requests per second from 0.1 up, a share from "1%" to "200%", or "off"')
 
 
 def _as_text(value: object) -> object:
@@ -61,23 +51,10 @@ def _as_text(value: object) -> object:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _one_line(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError("should be one line of text")
-    return text
-
-
-def _word(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_][\w.:-]*", text, re.ASCII):
-        raise ValueError("should be named with letters, digits and _ . : - only")
-    return text
-
-
 Quota = Annotated[float | Literal["auto", "off"], PlainValidator(_quota)]
 Cores = Annotated[Number, Field(ge=MIN_QUOTA, le=4096)]
-Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_one_line)]
-Word = Annotated[str, AfterValidator(_word)]
-Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(_one_line)]
+Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(one_line)]
+Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
 Settings = dict[Word, dict[Word, Value]]
 
 
@@ -87,6 +64,8 @@ class VariantFile(Frozen):
     description: str = ""
     extends: str | None = None
     runtime: Word | None = None
+    extras: Word | None = None
+    profiler: Profiler | None = None
     warm_requests: Whole | None = Field(None, ge=0)
     settings: Settings = {}
     environment: dict[Word, Value] = {}
@@ -100,6 +79,7 @@ class Overrides(Frozen):
     container_count: ContainerCount | None = None
     crud_profile: CrudProfile | None = None
     object_size: Size | None = None
+    initial_files: Whole | None = Field(None, ge=1, le=10_000)
 
 
 class Limits(Frozen):
@@ -107,6 +87,10 @@ class Limits(Frozen):
     proxy_cores: Whole | None = None
     storage_quota: Cores | None = None
     generator_quota: Cores | None = None
+
+
+class ClusterShape(Frozen):
+    memcached_servers: Whole = Field(1, ge=1, le=16)
 
 
 class Load(Frozen):
@@ -118,7 +102,7 @@ class Load(Frozen):
 
 
 class Timing(Frozen):
-    trials: Whole = Field(6, ge=2, le=1000)
+    trials: Whole = Field(6, ge=1, le=1000)
     ramp_s: Number = Field(3, ge=0, le=3600)
     warm_factor: Number = Field(1, ge=0, le=1000)
     warm_max_s: Number = Field(300, ge=0, le=86_400)
@@ -133,16 +117,15 @@ class Sweep(Frozen):
     overrides: dict[str, Values] = {}
     cpu: dict[str, Values] = {}
     load: dict[str, Values] = {}
+    cluster: dict[str, Values] = {}
     settings: dict[Word, dict[Word, Annotated[list[Value], Field(min_length=1)]]] = {}
 
 
-class Claim(Frozen):
-    id: Word
-    source: str
-    claimed: Number = Field(gt=0)
-    variant: str
-    metric: Metric = "throughput"
-    tolerance: Number = Field(0.1, gt=0, lt=1)
+class SweepBlock(Sweep):
+    """One of several sweeps, whose cells follow each other."""
+
+    presets: tuple[Preset, ...] = ()
+    warm_factor: Number = Field(1, ge=0, le=1000)
 
 
 class Experiment(Frozen):
@@ -150,13 +133,18 @@ class Experiment(Frozen):
     scenario: str
     variants: dict[Name, VariantFile] = Field(min_length=2, max_length=16)
     baseline: str | None = None
+    # Not "profile": its privileges are for the command of that name alone.
+    study: Literal["speed", "warm-up", "errors", "soak", "checks"] = "speed"
     mode: Mode = "duet"
+    share_proxies: bool = False
     margin: Number = Field(0.02, gt=0, lt=1)
     seed: Whole | None = Field(None, ge=0, lt=2**53)
     overrides: Overrides = Overrides()
     cpu: Limits = Limits()
     load: Load = Load()
+    cluster: ClusterShape = ClusterShape()
     sweep: Sweep = Sweep()
+    sweeps: tuple[SweepBlock, ...] = Field((), max_length=256)
     presets: dict[Preset, Timing] = {}
     claims: tuple[Claim, ...] = ()
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from swiftlab.base import BadInput
@@ -25,8 +25,21 @@ def _not_ambiguous(value: object) -> object:
     return _not_a_boolean(value)
 
 
+def one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("should be one line of text")
+    return text
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][\w.:-]*", text, re.ASCII):
+        raise ValueError("should be named with letters, digits and _ . : - only")
+    return text
+
+
 Whole = Annotated[int, BeforeValidator(_not_ambiguous)]
 Number = Annotated[float, BeforeValidator(_not_a_boolean)]
+Word = Annotated[str, AfterValidator(_word)]
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

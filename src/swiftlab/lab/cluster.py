@@ -1,24 +1,21 @@
 """The one module that talks to Docker. It touches only containers of the runner's own Compose project."""
 
-import json
-import re
+import shlex
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
 import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.types import Ulimit
 
-from swiftlab.base import BadInput, LabError
+from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
-from swiftlab.inputs.reading import suggest
 from swiftlab.lab.state import STATE
 from swiftlab.plan import Variant
 from swiftlab.saved import Image
@@ -28,13 +25,10 @@ SERVICE = "com.docker.compose.service"
 TIER = "swiftlab.tier"
 TRIAL_OF = "swiftlab.trial-of"
 PERIOD_US = 100_000
+# Returns when the runner lets go of the run lock, however it ends.
+UNTIL_RUN_ENDS = ["flock", "--shared", str(STATE / "run.lock"), "true"]
 # The same as the standing proxies have in compose.yaml.
 PROXY_SYSCTLS = {"net.ipv4.ip_local_port_range": "10000 65000", "net.ipv4.tcp_tw_reuse": "1"}
-LIST_SOFTWARE = """
-import json, sys, pkg_resources
-found = {package.project_name: package.version for package in pkg_resources.working_set}
-print(json.dumps(dict(found, python=" ".join(sys.version.split()))))
-"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,13 @@ class Member:
     tier: str
     pid: int
     address: str
+
+
+@dataclass(frozen=True)
+class Output:
+    status: int
+    out: str
+    errors: str
 
 
 @contextmanager
@@ -61,25 +62,12 @@ def engine_errors() -> Iterator[None]:
         ) from None
 
 
-def _environment(image: dict[str, Any]) -> dict[str, str]:
-    return dict(line.split("=", 1) for line in image["Config"]["Env"] or ())
-
-
 def _overrides_text(variant: Variant) -> str:
     lines = []
     for section, values in variant.settings.items():
         # Swift's parser would read a lone % as a reference to another setting.
         lines += [f"[{section}]", *(f"{key} = {value.replace('%', '%%')}" for key, value in values.items())]
     return "\n".join(lines)
-
-
-def _installation(executable: str | None) -> list[str]:
-    """The mount that shows an executable, with the interpreter and libraries installed beside it."""
-    if not executable:
-        return []
-    folder = PurePath(executable).parent
-    folder = folder.parent if folder.name == "bin" else folder
-    return [f"{folder}:{folder}:ro"]
 
 
 class Cluster:
@@ -89,8 +77,7 @@ class Cluster:
         own = self._api.inspect_container(socket.gethostname())
         self._project: str = own["Config"]["Labels"][PROJECT]
         self._network: str = next(iter(own["NetworkSettings"]["Networks"]))
-        self._prefix = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
-        self._swift_image = f"{self._prefix}-swift"
+        self.image_prefix: str = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
         self.runner = self._member(own)
 
     def _member(self, details: dict[str, Any], name: str | None = None) -> Member:
@@ -146,38 +133,51 @@ class Cluster:
     def set_paused(self, member: Member, paused: bool) -> None:
         (self._api.pause if paused else self._api.unpause)(member.id)
 
-    def execute(
-        self, member: Member, command: list[str], environment: dict[str, str] | None = None, wait: bool = True
-    ) -> None:
-        created = self._api.exec_create(member.id, command, environment=environment)
-        self._api.exec_start(created["Id"], detach=not wait)
+    def begin(self, member: Member, command: list[str], environment: dict[str, str]) -> None:
+        self._api.exec_start(self._api.exec_create(member.id, command, environment=environment), detach=True)
 
-    def _image(self, name: str, software: dict[str, str]) -> Image:
-        details = self._api.inspect_image(name)
-        base = _environment(details).get("SWIFTLAB_BASE", name)
-        return Image(name=name, id=details["Id"], base=base, software=software)
+    def execute(self, member: Member, command: list[str]) -> Output:
+        created = self._api.exec_create(member.id, command)
+        out, errors = (part or b"" for part in self._api.exec_start(created, demux=True))
+        status = self._api.exec_inspect(created)["ExitCode"]
+        return Output(status, out.decode(errors="replace"), errors.decode(errors="replace"))
 
-    def service_image(self, member: Member) -> Image:
-        details = self._api.inspect_container(member.id)
-        return self._image(details["Config"]["Image"], {}).model_copy(update={"id": details["Image"]})
-
-    def runtime_image(self, variant: Variant) -> Image:
-        name = f"{self._swift_image}:{variant.runtime}"
+    def inspect_image(self, name: str) -> dict[str, Any] | None:
         try:
-            settings = _environment(self._api.inspect_image(name))
+            return dict(self._api.inspect_image(name))
         except ImageNotFound:
-            tags = [tag for image in self._api.images(self._swift_image) for tag in image["RepoTags"]]
-            built = [tag.rpartition(":")[2] for tag in tags if tag.startswith(f"{self._swift_image}:")]
-            raise BadInput(
-                f"variants.{variant.name}.runtime is '{variant.runtime}', but there is no image {name}.",
-                suggest(variant.runtime, built),
-            ) from None
-        command = [settings["PYTHON"], "-W", "ignore", "-c", LIST_SOFTWARE]
-        listing = self._client.containers.run(
-            name, command, remove=True, network_mode="none", labels={TRIAL_OF: self._project}
+            return None
+
+    def image_tags(self, repository: str) -> list[str]:
+        tags = (tag for image in self._api.images(repository) for tag in image["RepoTags"])
+        return [tag.rpartition(":")[2] for tag in tags if tag.startswith(f"{repository}:")]
+
+    def image_of(self, member: Member) -> tuple[str, str]:
+        """Its name, and the id that the name had when the container started."""
+        details = self._api.inspect_container(member.id)
+        return details["Config"]["Image"], details["Image"]
+
+    def build(self, context: IO[bytes], name: str, arguments: dict[str, str]) -> str | None:
+        """From a tar file. Returns the log if the build fails."""
+        events = list(
+            self._api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=name,
+                buildargs=arguments,
+                forcerm=True,
+                rm=True,
+                decode=True,
+            )
         )
-        tuning = {key: value for key, value in settings.items() if key.startswith("PYPY_GC")}
-        return self._image(name, dict(sorted(json.loads(listing).items())) | tuning)
+        log = "".join(event.get("stream") or event.get("error") or "" for event in events)
+        return log if any("error" in event for event in events) else None
+
+    def run_once(self, image: str, command: list[str], **options: Any) -> str:
+        labels = {TRIAL_OF: self._project}
+        run: Any = self._client.containers.run
+        output: bytes = run(image, command, remove=True, network_mode="none", labels=labels, **options)
+        return output.decode(errors="replace")
 
     def start_proxy(
         self, variant: Variant, image: Image, cpus: Sequence[int], on_output: Callable[[bytes], None]
@@ -217,66 +217,64 @@ class Cluster:
         threading.Thread(target=follow, daemon=True).start()
         return self._member(self._api.inspect_container(container["Id"]), variant.name)
 
-    def ssbench_image(self, own: str | None) -> Image:
-        """The user's own ssbench-master runs on the CPython image, which has a Python 2.7 to offer."""
-        name = f"{self._swift_image}:cpython" if own else f"{self._prefix}-ssbench"
-        try:
-            self._api.inspect_image(name)
-            output = self._client.containers.run(
-                name,
-                ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"],
-                user="0",
-                volumes=_installation(own),
-                remove=True,
-                network_mode="none",
-                labels={TRIAL_OF: self._project},
-            ).decode(errors="replace")
-        except ImageNotFound:
-            raise LabError(
-                f"There is no image {name}, and so no upstream ssbench.",
-                "`scripts/swiftlab run --driver ssbench` builds it. Or name your own with --ssbench-master.",
-            ) from None
-        if not (version := re.search(r"\(ssbench\) version (\S+)", output)):
-            raise LabError(
-                f"{own or name} does not run as upstream ssbench in a container: {output.strip()[-300:]}",
-                "Install it with its own Python 2.7 in one folder, which is all that the container sees.",
-            )
-        return self._image(name, {"ssbench": version[1]})
-
-    def start_ssbench(self, name: str, image: Image, own: str | None, cpus: Sequence[int]) -> Member:
-        """An idle container for ssbench to run in, which ends when the runner lets go of the run lock."""
+    def start_helper(
+        self,
+        name: str,
+        image: str,
+        cpus: Sequence[int],
+        tier: str = "generator",
+        server: Sequence[str] = (),
+        user: str | None = "0",
+        binds: Sequence[str] = (),
+        **host_config: Any,
+    ) -> Member:
+        """A container that ends with the run. Without a `server` it idles, for commands to run in."""
         state = next(m for m in self._services("proxy")[0]["Mounts"] if m["Destination"] == str(STATE))
+        script = f'"$@" & exec {shlex.join(UNTIL_RUN_ENDS)}'
         container = self._api.create_container(
-            image.id,
-            ["flock", "--shared", str(STATE / "run.lock"), "true"],
-            user="0",
-            labels={PROJECT: "", TRIAL_OF: self._project, TIER: "generator"},
+            image,
+            entrypoint=["sh", "-c", script, name, *server] if server else UNTIL_RUN_ENDS,
+            user=user,
+            labels={PROJECT: "", TRIAL_OF: self._project, TIER: tier},
             host_config=self._api.create_host_config(
-                binds=[f"{state['Name']}:{STATE}", *_installation(own)],
+                binds=[f"{state['Name']}:{STATE}:{'ro' if server else 'rw'}", *binds],
                 network_mode=self._network,
                 cpuset_cpus=format_cpuset(cpus),
                 ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],
                 cap_drop=["ALL"],
-                # The installation belongs to the user.
-                cap_add=["DAC_OVERRIDE"],
                 init=True,
                 auto_remove=True,
+                **host_config,
             ),
         )
         self._api.start(container["Id"])
         return self._member(self._api.inspect_container(container["Id"]), name)
 
-    def tidy(self) -> None:
+    def start_memcached(self, name: str, cpus: Sequence[int]) -> Member:
+        """One more like the standing one."""
+        standing = self._services("memcached")[0]
+        return self.start_helper(name, standing["Image"], cpus, "memcached", standing["Config"]["Cmd"], None)
+
+    def remove(self, container_id: str) -> None:
+        # It may be removing itself already.
+        with suppress(APIError):
+            self._api.remove_container(container_id, force=True)
+        with suppress(APIError):
+            self._api.wait(container_id, timeout=30, condition="removed")
+
+    def tidy(self, keep: Container[str] = ()) -> None:
         """Removes a trial's containers and lifts quotas. Only for the holder of the run lock."""
         for details in self._labelled(f"{TRIAL_OF}={self._project}"):
-            # Either call fails if the container is already removing itself.
+            if details["Id"] in keep:
+                continue
+            # This fails if the container is already removing itself.
             with suppress(APIError):
                 if details["State"]["Paused"]:
                     self._api.unpause(details["Id"])
-            with suppress(APIError):
-                self._api.remove_container(details["Id"], force=True)
-            with suppress(APIError):
-                self._api.wait(details["Id"], timeout=30, condition="removed")
+            self.remove(details["Id"])
+        self.lift_quotas()
+
+    def lift_quotas(self) -> None:
         for details in self._labelled(f"{PROJECT}={self._project}", TIER):
             if (details["HostConfig"]["CpuQuota"] or 0) > 0:
                 with suppress(NotFound):

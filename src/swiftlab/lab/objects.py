@@ -1,13 +1,9 @@
 """The lab's account: logs in, and removes what the load has stored. Other containers are left alone."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-
 from swiftlab.base import LabError
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.state import STATE
-from swiftlab.swift.account import Account
 from swiftlab.swift.auth import Target, log_in_v1
 from swiftlab.swift.http import Transport
 
@@ -17,6 +13,8 @@ REQUEST_TIMEOUT_S = 120.0
 PREFIX = "swiftlab-load-"
 NEEDS_SWEEP = STATE / "needs-sweep"
 KEPT_PRELOAD_BYTES = 20 * 2**20
+# On each node's own disk: deleting through Swift takes as long as the writing did.
+PURGE_LOAD = ["sh", "-c", '"$PYTHON" -m swiftlab_purge "$0"', PREFIX]
 # Swift leaves a file for each deleted object, which its replicators would remove after a week.
 PURGE_TOMBSTONES = ["find", "/srv/node/d1", "-mindepth", "4", "-path", "*/objects*/*"]
 PURGE_TOMBSTONES += ["(", "-name", "*.ts", "-o", "-type", "d", "-empty", ")", "-delete"]
@@ -40,27 +38,13 @@ def sweep(cluster: Cluster) -> None:
     """Empties the load's containers, if this or an earlier run left anything worth removing."""
     if not NEEDS_SWEEP.exists():
         return
-    # A delete that missed a dead node would leave its replicas behind for good.
-    nodes = cluster.members("storage")
-    cluster.members("memcached")
-
-    def clear(container: str) -> None:
-        for names in account.pages(container):
-            account.delete_in_bulk(container, names)
-
-    pool = ThreadPoolExecutor(8)
-    try:
-        account = Account(partial(log_in, cluster.members("proxy")[0]))
-        containers = [name for page in account.pages("", PREFIX) for name in page]
-        list(pool.map(clear, containers))
-    except LabError as error:
-        raise LabError(
-            f"The load's objects could not be removed: {error.cause}",
-            "`docker compose logs` shows Swift's side, and `docker compose down -v` removes all data.",
-            "clean-up",
-        ) from None
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    for node in nodes:
+    # All must be running, or a dead one would keep its replicas for good.
+    for node in cluster.members("storage"):
+        if (output := cluster.execute(node, PURGE_LOAD)).status:
+            raise LabError(
+                f"The load's objects could not be removed from {node.name}: {output.errors.strip()[-300:]}",
+                "`docker compose down -v` removes all data.",
+                "clean-up",
+            )
         cluster.execute(node, PURGE_TOMBSTONES)
     NEEDS_SWEEP.unlink()

@@ -1,4 +1,4 @@
-"""One trial's fresh proxies, generators and telemetry, and the controls that work them."""
+"""One cell's generators and telemetry around a trial's proxies, and the controls that work them."""
 
 import math
 import time
@@ -11,16 +11,17 @@ from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.driver import BuiltIn, Driver
+from swiftlab.lab.images import installation
 from swiftlab.lab.monitor import Monitor, Probe
 from swiftlab.lab.objects import PREFIX, REQUEST_TIMEOUT_S, auth_url, log_in
-from swiftlab.lab.probes import ContainerProbe, MemcachedProbe, process_cpu_s, sample_host
+from swiftlab.lab.probes import ContainerProbe, MemcachedProbe, sample_host
+from swiftlab.lab.proxies import Proxies
 from swiftlab.lab.proxylog import ProxyLog
 from swiftlab.lab.upstream import Upstream
 from swiftlab.plan import Cell, Plan, Variant
 from swiftlab.saved import Environment, Window, proxy_source
-from swiftlab.swift.http import Transport, send
 
-START_TIMEOUT_S = 90
+RAMP_STEP_S = 0.25
 POLL_S = 0.1
 SLOWEST_BYTES_PER_S = 1e5
 
@@ -44,24 +45,12 @@ class Side:
         return oldest is None or oldest > time_ns
 
 
-def await_health(proxy: Member) -> None:
-    deadline = time.monotonic() + START_TIMEOUT_S
-    while time.monotonic() < deadline and not math.isnan(process_cpu_s(proxy.pid)):
-        try:
-            # Any answer will do, since a pipeline may lack the healthcheck filter.
-            send("GET", f"http://{proxy.address}:8080/healthcheck", Transport(5, 5))
-        except LabError:
-            time.sleep(POLL_S)
-        else:
-            return
-    raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
-
-
 class Rig:
-    def __init__(self, cell: Cell, cluster: Cluster, show: Callable[[str, str], None]) -> None:
-        self.cell, self.cluster = cell, cluster
+    def __init__(
+        self, cell: Cell, cluster: Cluster, proxies: Proxies, show: Callable[[str, str], None]
+    ) -> None:
+        self.cell, self.cluster, self.proxies = cell, cluster, proxies
         self.everyone = tuple(range(len(cell.variants)))
-        self.logs = [ProxyLog(variant.secrets()) for variant in cell.variants]
         self.sides: list[Side] = []
         self.monitor: Monitor
         # Warm-up and calibration are a closed loop in any case.
@@ -75,22 +64,15 @@ class Rig:
         self._show(phase, detail)
 
     def start(self, plan: Plan, environment: Environment, number: int, stack: ExitStack) -> None:
-        """Leaves the scenario preloaded and no load on. Closing `stack` removes everything."""
-        self.enter("starting fresh proxies")
-        cell, cluster, order = self.cell, self.cluster, plan.start_order(number)
-        stack.callback(cluster.tidy)
-        proxies = {}
-        for index in order:
-            variant = cell.variants[index]
-            image = environment.images[f"proxy:{variant.runtime}"]
-            proxies[index] = cluster.start_proxy(variant, image, cell.cpus.proxy, self.logs[index].feed)
-        for proxy in proxies.values():
-            await_health(proxy)
-
+        """Leaves the scenario preloaded and no load on. Closing `stack` leaves only the proxies."""
+        self.enter("preloading")
+        cell, cluster, order = self.cell, self.cluster, self.proxies.order
+        stack.callback(cluster.lift_quotas)
         setup_target, threads = log_in(cluster.members("proxy")[0]), cell.cpus.generator_threads
         preloaders, helpers = [], []
         for index, variant in enumerate(cell.variants):
-            proxy = proxies[index]
+            proxy, log = self.proxies.members[index], self.proxies.logs[index]
+            log.counts.clear()
             # Each variant has containers of its own, or one would delete what another is reading.
             base = f"{PREFIX}{order.index(index)}-{cell.scenario.container_base}"
             scenario = cell.scenario.model_copy(update={"container_base": base})
@@ -100,33 +82,33 @@ class Rig:
             generator: Driver = own
             if plan.driver == "ssbench":
                 helpers.append(
-                    cluster.start_ssbench(
+                    cluster.start_helper(
                         f"generator{index}",
-                        environment.images["ssbench"],
-                        plan.ssbench_master,
+                        environment.images["ssbench"].id,
                         cell.cpus.support,
+                        binds=installation(plan.ssbench_master),
+                        # The installation belongs to the user.
+                        cap_add=["DAC_OVERRIDE"],
                     )
                 )
+                stack.callback(cluster.remove, helpers[-1].id)
                 upstream = Upstream(
                     cluster, helpers[-1], plan.ssbench_master, scenario, auth_url(proxy), threads
                 )
                 generator = stack.enter_context(closing(upstream))
-            self.sides.append(Side(variant, self.logs[index], proxy, generator, ContainerProbe(proxy)))
+            self.sides.append(Side(variant, log, proxy, generator, ContainerProbe(proxy)))
         self._start_telemetry(helpers, stack)
 
-        self.enter("preloading")
         items = cell.scenario.container_count + sum(cell.scenario.initial_files.values())
         limit_s = REQUEST_TIMEOUT_S + items + cell.scenario.preload_bytes / SLOWEST_BYTES_PER_S
         for preloader in preloaders:
-            self._wait(preloader.is_ready, limit_s)
+            self.wait(preloader.is_ready, limit_s)
 
     def _start_telemetry(self, helpers: list[Member], stack: ExitStack) -> None:
-        memcached = self.cluster.members("memcached")[0]
-        support = [
-            ContainerProbe(member) for member in (*self.cluster.members("storage"), memcached, *helpers)
-        ]
+        caches = self.proxies.caches
+        support = [ContainerProbe(member) for member in (*self.cluster.members("storage"), *caches, *helpers)]
         self._watched = support + [side.probe for side in self.sides]
-        cache = MemcachedProbe(memcached.address)
+        cache = MemcachedProbe(caches[0].address)
         stack.callback(cache.close)
         probes: dict[str, Probe] = {}
         # First, so that the least time passes between the clock and the counters that ratios rest on.
@@ -143,7 +125,7 @@ class Rig:
             probe.require_alive()
         self._show(self._phase, "")
 
-    def _wait(self, done: Callable[[], bool], limit_s: float) -> None:
+    def wait(self, done: Callable[[], bool], limit_s: float) -> None:
         deadline = time.monotonic() + limit_s
         while not done():
             if time.monotonic() > deadline:
@@ -160,6 +142,13 @@ class Rig:
         for index in variants:
             self.sides[index].generator.ask(users, self.rate)
 
+    def ramp(self, variants: tuple[int, ...], seconds: float) -> None:
+        """All users at once would overwhelm a cold JIT."""
+        steps = max(1, round(seconds / RAMP_STEP_S))
+        for step in range(1, steps + 1):
+            self.set_users(variants, math.ceil(self.cell.scenario.user_count * step / steps))
+            self.monitor.sleep(seconds / steps)
+
     def turn_over(self, variants: Iterable[int]) -> None:
         """Waits until every request now under way has ended."""
         now = time.monotonic_ns()
@@ -167,7 +156,7 @@ class Rig:
         # A delete may first wait for a read of the same object.
         limit_s = 2 * (REQUEST_TIMEOUT_S + largest / SLOWEST_BYTES_PER_S)
         for index in variants:
-            self._wait(partial(self.sides[index].has_nothing_older, now), limit_s)
+            self.wait(partial(self.sides[index].has_nothing_older, now), limit_s)
 
     def drain(self, variants: tuple[int, ...]) -> None:
         self.set_users(variants, 0)
@@ -196,7 +185,7 @@ class Rig:
         if limits.generator_quota:
             self.cluster.limit(self.cluster.runner, limits.generator_quota)
 
-    def _run_only(self, variants: tuple[int, ...]) -> None:
+    def _run_only(self, variants: tuple[int, ...], ramp_s: float) -> None:
         """Loads these variants in full, and pauses the others once their requests have ended."""
         # A fixed rate starts with an empty queue.
         self.drain(tuple(index for index in self.everyone if self.rate or index not in variants))
@@ -206,11 +195,22 @@ class Rig:
             if side.paused != (index not in variants):
                 side.paused = not side.paused
                 self.cluster.set_paused(side.proxy, side.paused)
-        self.set_users(variants, self.cell.scenario.user_count)
+        self.ramp(variants, ramp_s)
 
-    def measure(self, variants: tuple[int, ...], seconds: float) -> Window:
+    def rest(self) -> None:
+        """Ends the load, and leaves the proxies running free."""
+        self.set_users(self.everyone, 0)
+        for side in self.sides:
+            if side.paused:
+                side.paused = False
+                self.cluster.set_paused(side.proxy, False)
+        self.limit_proxies(None)
+        self.cluster.lift_quotas()
+        self.turn_over(self.everyone)
+
+    def measure(self, variants: tuple[int, ...], seconds: float, ramp_s: float = 0) -> Window:
         """Requests that straddle either edge of the window run under the same load and limits."""
-        self._run_only(variants)
+        self._run_only(variants, ramp_s)
         self.monitor.sleep(POLL_S)
         self.turn_over(variants)
         start = self.monitor.sample()

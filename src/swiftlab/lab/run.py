@@ -1,34 +1,39 @@
 """Carries out a plan: every trial that the run folder does not hold yet."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from swiftlab import __version__
 from swiftlab.base import LabError
 from swiftlab.doctor import examine, read_host
+from swiftlab.lab.checks import run_checks
 from swiftlab.lab.cluster import Cluster, engine_errors
+from swiftlab.lab.images import Images
 from swiftlab.lab.monitor import require_space
 from swiftlab.lab.objects import note_load, sweep
 from swiftlab.lab.probes import sample_host
-from swiftlab.lab.rig import Rig, await_health
+from swiftlab.lab.proxies import Proxies, await_health
+from swiftlab.lab.rig import Rig
+from swiftlab.lab.shelf import Shelf
 from swiftlab.lab.trial import run_trial
-from swiftlab.plan import Cell, Plan
+from swiftlab.plan import Cell, Plan, Starts
 from swiftlab.report.progress import Progress
-from swiftlab.saved import Environment, Stop
+from swiftlab.saved import Environment, Stop, Trial
 from swiftlab.store import RunFolder
 
 REPLICAS = 3
 INTERRUPTED = Stop(kind="interrupted", cause="It was interrupted.", remedy="")
 
 
-def describe_environment(plan: Plan, cluster: Cluster) -> Environment:
-    runtimes = {variant.runtime: variant for variant in plan.cells[0].variants}
-    images = {f"proxy:{name}": cluster.runtime_image(variant) for name, variant in runtimes.items()}
-    images |= {tier: cluster.service_image(cluster.members(tier)[0]) for tier in ("storage", "memcached")}
-    images["runner"] = cluster.service_image(cluster.runner)
-    if plan.driver == "ssbench":
-        images["ssbench"] = cluster.ssbench_image(plan.ssbench_master)
+def describe_host(plan: Plan, cluster: Cluster) -> Environment:
     host = examine(read_host(cluster.engine()), plan.cells[0].cpus.proxy_workers)
-    return Environment(swiftlab=__version__, host=host, images=images)
+    return Environment(swiftlab=__version__, host=host, images={})
+
+
+def describe_environment(plan: Plan, cluster: Cluster, say: Callable[[str], None]) -> Environment:
+    """Builds any optional image that the plan needs."""
+    images = Images(cluster, say).of(plan)
+    return describe_host(plan, cluster).model_copy(update={"images": images})
 
 
 def _prepare(cell: Cell, cluster: Cluster) -> None:
@@ -41,35 +46,66 @@ def _prepare(cell: Cell, cluster: Cluster) -> None:
     note_load(cell.scenario)
 
 
-def _run_trials(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress) -> None:
-    environment, finished = folder.environment(), folder.trials()
-    cluster.restart_outdated_proxies()
-    for proxy in cluster.members("proxy"):
-        await_health(proxy)
-    for index, cell in enumerate(plan.cells):
-        done = [trial for trial in finished if trial.cell == index]
-        missing = sorted(set(range(plan.timing.trials)) - {trial.number for trial in done})
-        for number in missing:
-            progress.begin_trial(index, number)
-            # Every trial starts from the preloaded objects alone.
-            if number == missing[0] or cell.scenario.writes:
-                progress.show("preparing the cluster", "")
-                sweep(cluster)
-                _prepare(cell, cluster)
-            rig = Rig(cell, cluster, progress.show)
-            data = run_trial(rig, plan, environment, index, number, next(iter(done), None))
-            folder.save_trial(data)
-            done.append(data.trial)
-            progress.end_trial(data)
+def unfinished_starts(plan: Plan, finished: list[Trial]) -> Starts:
+    """Cells that share proxies rely on each other's warm-up, so they are measured again together."""
+    done = {(trial.number, trial.cell) for trial in finished}
+    return [(number, cells) for number, cells in plan.starts() if any((number, c) not in done for c in cells)]
 
 
-def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress) -> None:
+class _Trials:
+    def __init__(self, plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress) -> None:
+        self._plan, self._folder, self._cluster, self._progress = plan, folder, cluster, progress
+        self._environment, self._finished = folder.environment(), folder.trials()
+        self._loaded: Cell | None = None
+
+    def _run_cell(self, proxies: Proxies, index: int, number: int) -> None:
+        plan, cluster, progress, loaded = self._plan, self._cluster, self._progress, self._loaded
+        cell = self._loaded = plan.cells[index]
+        progress.begin_trial(index, number)
+        # Every trial starts from the preloaded objects alone.
+        if not loaded or cell.scenario.writes or (loaded.work, loaded.cpus) != (cell.work, cell.cpus):
+            progress.show("preparing the cluster", "")
+            sweep(cluster)
+            _prepare(cell, cluster)
+        if not proxies.members:
+            progress.show("starting fresh proxies", "")
+            proxies.start(cluster, self._environment)
+        if plan.study == "checks":
+            progress.show("checking", "")
+            data = run_checks(cluster, proxies, self._environment.images["tools"], number, plan.seed + number)
+        else:
+            rig = Rig(cell, cluster, proxies, progress.show)
+            data = run_trial(rig, plan, self._environment, index, number, self._finished)
+        self._folder.save_trial(data)
+        self._finished.append(data.trial)
+        progress.end_trial(data)
+
+    def run(self, shelf: Shelf) -> None:
+        plan = self._plan
+        self._cluster.restart_outdated_proxies()
+        for proxy in self._cluster.members("proxy"):
+            await_health(proxy)
+        for number, indexes in unfinished_starts(plan, self._finished):
+            first = plan.cells[indexes[0]]
+            proxies = shelf.take(plan, first, number) or Proxies(first, plan.start_order(number))
+            proxies.reused = len(indexes) > 1 or shelf.wants(first, number)
+            try:
+                for index in indexes:
+                    self._run_cell(proxies, index, number)
+                shelf.offer(proxies, number)
+            except LabError as error:
+                raise proxies.with_logs(error) from None
+            finally:
+                shelf.tidy()
+
+
+def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress, shelf: Shelf) -> None:
     """Whatever stops the run is saved in the folder, for the report to tell."""
     folder.save_stop(None)
     stop = None
     try:
         with engine_errors():
-            _run_trials(plan, folder, cluster, progress)
+            _Trials(plan, folder, cluster, progress).run(shelf)
     except KeyboardInterrupt:
         stop = INTERRUPTED
     except LabError as error:
@@ -81,7 +117,7 @@ def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress)
     with suppress(KeyboardInterrupt):
         try:
             with engine_errors():
-                cluster.tidy()
+                shelf.tidy()
                 sweep(cluster)
         except LabError as error:
             progress.say(f"The load's objects stay until the next run. {error.cause}")

@@ -1,7 +1,8 @@
-"""The course of one trial: fresh proxies, ramp, warm-up, quota, measurement."""
+"""The course of one cell's trial: ramp, warm-up, quota, measurement."""
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,24 +11,14 @@ from swiftlab.analysis import quota as quotas
 from swiftlab.analysis.bottleneck import pressure
 from swiftlab.analysis.requests import served_in
 from swiftlab.analysis.warmup import Timeline, classify
-from swiftlab.base import LabError
 from swiftlab.inputs.experiment import Timing
+from swiftlab.lab.profiler import take_profile
 from swiftlab.lab.rig import Rig
 from swiftlab.plan import Plan
-from swiftlab.saved import Environment, ProxyNotes, Trial, TrialData, Window
+from swiftlab.saved import Environment, Profile, ProxyNotes, Trial, TrialData, Window
 
-RAMP_STEP_S = 0.25
 WARM_STEP_S = 1.0
 PROBE_S = 3.0
-
-
-def _ramp(rig: Rig, seconds: float) -> None:
-    """All users at once would overwhelm a cold JIT."""
-    rig.enter("ramping up")
-    steps = max(1, round(seconds / RAMP_STEP_S))
-    for step in range(1, steps + 1):
-        rig.set_users(rig.everyone, math.ceil(rig.cell.scenario.user_count * step / steps))
-        rig.monitor.sleep(seconds / steps)
 
 
 @dataclass(frozen=True)
@@ -52,6 +43,7 @@ def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
     One that has finished rests, which leaves the whole cpuset to a JIT that has not.
     """
     deadline = time.monotonic() + timing.warm_max_s
+    factor = timing.warm_factor * rig.cell.warm_factor
     done: dict[int, _WarmUp] = {}
     while warming := [index for index in rig.everyone if index not in done]:
         rig.set_users(done, 0)
@@ -59,8 +51,9 @@ def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
         for index in warming:
             side = rig.sides[index]
             status = side.generator.ask()
-            needed = side.variant.warm_requests * timing.warm_factor * rig.cell.workers(index)
-            settled_s = _settled_by(rig, index, load_start_s) if status.ok >= needed else None
+            needed = side.variant.warm_requests * factor * rig.cell.workers(index)
+            served = status.ok + rig.proxies.served[rig.cell.streams, index]
+            settled_s = _settled_by(rig, index, load_start_s) if served >= needed else None
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
             failing = status.errors > max(status.ok, rig.cell.scenario.user_count)
             if settled_s or failing or time.monotonic() >= deadline:
@@ -106,7 +99,9 @@ def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp
     return quota
 
 
-def _notes(rig: Rig, index: int, warm_up: _WarmUp, windows: tuple[Window, ...]) -> ProxyNotes:
+def _notes(
+    rig: Rig, index: int, warm_up: _WarmUp, windows: tuple[Window, ...], profile: Profile | None
+) -> ProxyNotes:
     side = rig.sides[index]
     return ProxyNotes(
         cpuset=side.probe.cgroup.cpuset(),
@@ -116,27 +111,63 @@ def _notes(rig: Rig, index: int, warm_up: _WarmUp, windows: tuple[Window, ...]) 
         skipped_draws=side.generator.status.skipped,
         log_counts=dict(side.log.counts),
         planted_share=side.log.planted_share([(w.start_s, w.end_s) for w in windows if index in w.variants]),
+        profile=profile,
     )
 
 
-def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -> TrialData:
-    started = datetime.now(UTC).isoformat(timespec="seconds")
-    load_start_s = rig.monitor.sample()
-    _ramp(rig, plan.timing.ramp_s)
+def _get_ready(rig: Rig, plan: Plan, load_start_s: float) -> tuple[float, list[_WarmUp]]:
+    """When the ramp ended, and how each warm-up did."""
+    if plan.study == "errors":
+        # A proxy that locks itself out never settles. Each is ramped up just before its window instead.
+        return load_start_s, [_WarmUp(False, load_start_s)] * len(rig.everyone)
+    rig.enter("ramping up")
+    rig.ramp(rig.everyone, plan.timing.ramp_s)
     ramp_end_s = time.monotonic()
+    if known := rig.proxies.warmed.get(rig.cell.work):
+        rig.monitor.sleep(WARM_STEP_S)
+        return ramp_end_s, [_WarmUp(settled, time.monotonic()) for settled in known]
     warm_ups = _warm(rig, plan.timing, load_start_s)
+    rig.proxies.warmed[rig.cell.work] = [warm_up.settled for warm_up in warm_ups]
+    return ramp_end_s, warm_ups
+
+
+def _calibrated_with(plan: Plan, cell: int, finished: Sequence[Trial]) -> Trial | None:
+    """Cells that share proxies and differ only in their users or rate share a quota too."""
+
+    def key(index: int) -> object:
+        return (plan.cells[index].work, plan.cells[index].limits) if plan.share_proxies else index
+
+    return next((trial for trial in finished if key(trial.cell) == key(cell)), None)
+
+
+def _load(
+    rig: Rig, plan: Plan, environment: Environment, cell: int, number: int, finished: Sequence[Trial]
+) -> TrialData:
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    came_warm = bool(rig.proxies.served)
+    load_start_s = rig.monitor.sample()
+    ramp_end_s, warm_ups = _get_ready(rig, plan, load_start_s)
     warm_end_s = rig.monitor.sample()
 
     rig.limit_support()
     wish = rig.cell.limits.quota
     if wish == "auto":
-        quota = earlier.quota if earlier else _calibrate(rig, plan, load_start_s, warm_ups)
+        like = _calibrated_with(plan, cell, finished)
+        quota = like.quota if like else _calibrate(rig, plan, load_start_s, warm_ups)
     else:
         quota = None if wish == "off" else wish
     rig.limit_proxies(quota)
+    earlier = next((trial for trial in finished if trial.cell == cell), None)
     rig.rate = earlier.rate if earlier else _choose_rate(rig, plan)
     rig.enter("measuring", f"quota {quota:g} cores each" if quota else "no quota")
-    windows = tuple(rig.measure(*part) for part in plan.slices(number))
+    ramp_s = plan.timing.ramp_s if plan.study == "errors" else 0
+    windows = tuple(rig.measure(variants, seconds, ramp_s) for variants, seconds in plan.slices(number))
+    profiles = [
+        take_profile(rig, side, environment.images["tools"], plan.timing.measure_s)
+        if plan.study == "profile"
+        else None
+        for side in rig.sides
+    ]
 
     rig.require_limits(quota)
     trial = Trial(
@@ -146,33 +177,28 @@ def _load(rig: Rig, plan: Plan, cell: int, number: int, earlier: Trial | None) -
         seed=plan.seed + number,
         quota=quota,
         rate=rig.rate,
+        came_warm=came_warm,
         load_start_s=load_start_s,
         ramp_end_s=ramp_end_s,
         warm_end_s=warm_end_s,
         windows=windows,
-        proxies=tuple(_notes(rig, index, warm_ups[index], windows) for index in rig.everyone),
+        proxies=tuple(_notes(rig, i, warm_ups[i], windows, profiles[i]) for i in rig.everyone),
     )
     # A write that lands after the clean-up would be left behind, and ssbench saves only when it ends.
-    if rig.cell.scenario.writes or plan.driver == "ssbench":
-        rig.drain(rig.everyone)
+    if rig.cell.scenario.writes or plan.driver == "ssbench" or rig.proxies.reused:
+        rig.rest()
+    rig.proxies.served.update(
+        {(rig.cell.streams, i): side.generator.status.ok for i, side in enumerate(rig.sides)}
+    )
     rig.monitor.sample()
     records = [side.generator.records() for side in rig.sides]
-    return TrialData(trial, records, rig.monitor.telemetry(), [log.text() for log in rig.logs])
+    return TrialData(trial, records, rig.monitor.telemetry(), [side.log.text() for side in rig.sides])
 
 
 def run_trial(
-    rig: Rig, plan: Plan, environment: Environment, cell: int, number: int, earlier: Trial | None
+    rig: Rig, plan: Plan, environment: Environment, cell: int, number: int, finished: Sequence[Trial]
 ) -> TrialData:
-    """`earlier` is a finished trial of the same cell, whose quota and rate every other one keeps."""
+    """The first `finished` trial of a cell settles the quota and the rate for all its others."""
     with ExitStack() as stack:
-        try:
-            rig.start(plan, environment, number, stack)
-            return _load(rig, plan, cell, number, earlier)
-        except LabError as error:
-            # The proxies' logs go when their containers do.
-            tails = [
-                f"\n  {name} | {line}"
-                for name, log in zip(plan.names, rig.logs, strict=True)
-                for line in log.text(last=8).splitlines()
-            ]
-            raise LabError(error.cause, error.remedy + "".join(tails), error.kind) from None
+        rig.start(plan, environment, number, stack)
+        return _load(rig, plan, environment, cell, number, finished)

@@ -141,7 +141,7 @@ class Upstream:
             "-s",
             f"{stretch.folder}/run.stat",
         ]
-        self._cluster.execute(self._member, command, {"ST_USER": USER, "ST_KEY": KEY}, wait=False)
+        self._cluster.begin(self._member, command, {"ST_USER": USER, "ST_KEY": KEY})
         return stretch
 
     def _failure(self, stretch: _Stretch, what: str) -> LabError:

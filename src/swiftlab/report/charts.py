@@ -1,6 +1,7 @@
 """The report's charts, as SVG. Series differ in dash or marker as well as in colour."""
 
 import io
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from matplotlib.figure import Figure
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
 from swiftlab.analysis.measure import PERCENTILES, TrialMeasure
+from swiftlab.metrics import Study
+from swiftlab.plan import Plan
 from swiftlab.records import Floats
 from swiftlab.report.wording import METRIC_NAMES
 from swiftlab.summary import CellResult, Comparison
@@ -33,6 +36,13 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "swiftlab",
 }
+LEFT_OUT: dict[Study, set[str]] = {
+    "speed": {"Descriptors"},
+    "warm-up": {"Ratios", "Latency", "Descriptors"},
+    "errors": {"Ratios", "Throughput", "Gain per second", "Warm-up", "Latency", "Memory", "Descriptors"},
+    "soak": {"Ratios", "Gain per second", "Latency"},
+    "profile": {"Ratios", "Gain per second", "Latency", "Descriptors"},
+}
 
 
 @dataclass(frozen=True)
@@ -43,10 +53,13 @@ class Chart:
 
 
 class CellCharts:
-    def __init__(self, result: CellResult, comparisons: list[Comparison], trials: list[TrialMeasure]) -> None:
+    def __init__(
+        self, plan: Plan, result: CellResult, comparisons: list[Comparison], trials: list[TrialMeasure]
+    ) -> None:
+        self._study = plan.study
         self._result, self._comparisons, self._trials = result, comparisons, trials
         self._names = [variant.name for variant in result.variants]
-        self._baseline = self._names.index(comparisons[0].baseline)
+        self._baseline = self._names.index(plan.baseline)
         self._others = [index for index in range(len(self._names)) if index != self._baseline]
         # Trials warm for different times, so an average over them would blur every phase.
         by_length = sorted(trials, key=lambda trial: len(trial.sides[0].timeline.served))
@@ -70,7 +83,7 @@ class CellCharts:
         )
         axes.axvspan(*spans[0][:2], color="#e8e8e8", linewidth=0, zorder=0)
         axes.axvline(spans[1][0], color=GREY, linewidth=0.8)
-        for start, end, label in spans:
+        for start, end, label in spans[1:] if trial.came_warm or self._study == "errors" else spans:
             axes.text(
                 (start + end) / 2, 1.01, label, transform=axes.get_xaxis_transform(), ha="center", color=GREY
             )
@@ -166,6 +179,9 @@ class CellCharts:
     def _memory(self, axes: Axes) -> None:
         self._per_second(axes, lambda v: self._shown.sides[v].memory_bytes / 2**20, "proxy memory, MB")
 
+    def _descriptors(self, axes: Axes) -> None:
+        self._per_second(axes, lambda v: self._shown.sides[v].descriptors, "open descriptors")
+
     def draw(self) -> Iterator[Chart]:
         one = f"Trial {self._shown.trial.number + 1}."
         charts = [
@@ -188,14 +204,18 @@ class CellCharts:
             ),
             (self._cpu, "CPU by tier", "Median over the trials. The generator's figure includes telemetry."),
             (self._memory, "Memory", f"{one} Anonymous memory of all the proxy's processes."),
+            (self._descriptors, "Descriptors", f"{one} Open files and sockets of all the proxy's processes."),
         ]
-        for paint, title, caption in charts:
+        left_out = LEFT_OUT[self._study] | ({"Warm-up"} if self._shown.trial.came_warm else set())
+        for paint, title, caption in (chart for chart in charts if chart[1] not in left_out):
             height = 1.2 + 1.7 * len(self._others) if title == "Ratios" else 2.9 + 0.15 * len(self._names)
-            yield Chart(title, caption, _render(paint, max(height, 3.2)))
+            yield Chart(title, caption, render_svg(paint, max(height, 3.2)))
 
 
-def _render(paint: Callable[[Axes], None], height_in: float) -> str:
-    with matplotlib.rc_context(STYLE):
+def render_svg(paint: Callable[[Axes], None], height_in: float) -> str:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # The browser draws the text, so a glyph that matplotlib's font lacks is no loss.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
         axes = figure.subplots()
         paint(axes)

@@ -5,35 +5,40 @@ import io
 import re
 
 from swiftlab.plan import Plan
-from swiftlab.report import wording
+from swiftlab.report import scorecard, sections, wording
 from swiftlab.summary import Comparison, Summary
 from swiftlab.text import not_a_formula
 
 CSV_COLUMNS = [name for name in Comparison.model_fields if name != "trial_ratios"]
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|#~&@$])", r"\\\1", " ".join(text.split()))
 
 
-def markdown(plan: Plan, summary: Summary) -> str:
+def markdown_table(table: wording.Table) -> str:
     def row(cells: list[str]) -> str:
-        return "| " + " | ".join(map(_literal, cells)) + " |"
+        return "| " + " | ".join(map(literal, cells)) + " |"
 
-    blocks = [f"# swiftlab: {_literal(plan.experiment)}"]
+    return "\n".join([row(table.head), "|---" * len(table.head) + "|", *map(row, table.rows)])
+
+
+def markdown(plan: Plan, summary: Summary) -> str:
+    blocks = [f"# swiftlab: {literal(plan.experiment)}"]
     if stop := wording.describe_stop(summary):
-        blocks.append(_literal(stop))
-    for cell in summary.cells:
-        text = wording.describe_cell(cell, summary)
+        blocks.append(literal(stop))
+    for text in sections.describe(summary):
         if text.title:
-            blocks.append(f"## {_literal(text.title)}")
-        for line, table in zip(text.headlines, text.tables, strict=True):
-            blocks.append(f"**{_literal(line)}**")
-            blocks.append("\n".join([row(table.head), "|---" * len(table.head) + "|", *map(row, table.rows)]))
-        notes = text.facts + [f"Warning: {warning}" for warning in text.warnings]
-        blocks.append("\n".join(f"- {_literal(note)}" for note in notes))
-    blocks += [_literal(wording.describe_claim(claim)) for claim in summary.claims]
-    blocks += [_literal(f"Warning: {warning}") for warning in summary.warnings]
+            blocks.append(f"## {literal(text.title)}")
+        for line, table in text.leads():
+            blocks += [f"**{literal(line)}**", *([markdown_table(table)] if table else [])]
+        blocks += map(markdown_table, text.details)
+        if notes := text.facts + [f"Warning: {warning}" for warning in text.warnings]:
+            blocks.append("\n".join(f"- {literal(note)}" for note in notes))
+    if summary.claims:
+        blocks.append(markdown_table(scorecard.table(summary.claims)))
+        blocks.append(literal(f"From {'; '.join(dict.fromkeys(claim.source for claim in summary.claims))}."))
+    blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
     blocks += ["To repeat the run:", f"    {wording.repeat_command(plan)}"]
     return "\n\n".join(blocks)
 

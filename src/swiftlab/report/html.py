@@ -1,11 +1,9 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-import warnings
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swiftlab.analysis.judge import Analysis
-from swiftlab.report import wording
+from swiftlab.report import flames, overview, scorecard, sections, wording
 from swiftlab.report.charts import CellCharts
 from swiftlab.report.wording import Table
 from swiftlab.summary import CellResult, Figures
@@ -24,6 +22,7 @@ USAGE_COLUMNS = (
 HOST_ROWS = (
     ("Steal time", "steal_share", 1, ".1%"),
     ("Other programs' share of the CPUs", "other_load_share", 1, ".1%"),
+    ("Time that the disk was busy", "disk_busy_share", 1, ".0%"),
     ("Telemetry and control, share of a core", "runner_cores", 1, ".1%"),
     ("memcached gets per second", "memcached_gets_per_s", 1, ",.0f"),
     ("memcached misses per second", "memcached_misses_per_s", 1, ",.1f"),
@@ -66,33 +65,42 @@ def _images(analysis: Analysis) -> Table:
     return Table(["Role", "Base", "Id", "Software"], rows)
 
 
-def render(analysis: Analysis) -> str:
-    summary, sections = analysis.summary, []
-    with warnings.catch_warnings():
-        # The browser draws the text, so a glyph that matplotlib's font lacks is no loss.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for result, (cell, trials) in zip(summary.cells, analysis.cells, strict=True):
-            comparisons = [comparison for comparison in summary.comparisons if comparison.cell == result.cell]
-            host = [[row[0], _figure(result.host, *row[1:])] for row in HOST_ROWS]
-            sections.append(
-                {
-                    "text": wording.describe_cell(result, summary),
-                    "cell": cell,
-                    "charts": list(CellCharts(result, comparisons, trials).draw()),
-                    "errors": _errors(result),
-                    "usage": _usage(result),
-                    "host": Table(["While measured", ""], host),
-                }
-            )
+def fill(template: str, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("swiftlab", "report"), autoescape=True, undefined=StrictUndefined
     )
-    return templates.get_template("report.html").render(
+    return templates.get_template(template).render(values)
+
+
+def _load_details(analysis: Analysis, at: int) -> dict[str, object]:
+    plan, result, (cell, trials) = analysis.plan, analysis.summary.cells[at], analysis.cells[at]
+    comparisons = [found for found in analysis.summary.comparisons if found.cell == result.cell]
+    scatter = overview.scatter(analysis, cell.factors) if plan.study == "errors" else None
+    return {
+        "cell": cell,
+        "profiles": flames.of_cell(plan.names, trials),
+        "charts": [*filter(None, [scatter]), *CellCharts(plan, result, comparisons, trials).draw()],
+        "errors": _errors(result),
+        "usage": _usage(result),
+        "host": Table(
+            ["While measured", ""], [[row[0], _figure(result.host, *row[1:])] for row in HOST_ROWS]
+        ),
+    }
+
+
+def render(analysis: Analysis) -> str:
+    summary = analysis.summary
+    return fill(
+        "report.html",
         plan=analysis.plan,
         summary=summary,
         stop=wording.describe_stop(summary),
-        claims=[wording.describe_claim(claim) for claim in summary.claims],
-        sections=sections,
+        claims=[scorecard.describe_claim(claim) for claim in summary.claims],
+        overview=overview.of_run(analysis),
+        sections=[
+            {"text": text, "load": _load_details(analysis, at) if summary.cells else None}
+            for at, text in enumerate(sections.describe(summary))
+        ],
         command=wording.repeat_command(analysis.plan),
         host=Table(["Fact", "Value"], [[f.name, f.value] for f in analysis.environment.host]),
         images=_images(analysis),

@@ -8,32 +8,27 @@ from rich.live import Live
 from rich.text import Text
 
 from swiftlab.analysis.requests import served_in
+from swiftlab.forecast import ONCE_S
 from swiftlab.plan import Plan
 from swiftlab.report.wording import cell_title, duration
 from swiftlab.saved import TrialData
 
 LOG_EVERY_S = 20
-# Rough figures for the first estimate. After one trial, the trials' own pace takes over.
-GUESS_ONCE_S = 20
-GUESS_START_S = 8
-GUESS_REQUESTS_PER_S = 400
-GUESS_SLICE_GAP_S = 4
-
-
-def guess_trial_s(plan: Plan) -> float:
-    needed = max(variant.warm_requests for variant in plan.cells[0].variants) * plan.timing.warm_factor
-    warm_s = min(plan.timing.warm_max_s, max(8, needed / GUESS_REQUESTS_PER_S))
-    measured_s = sum(seconds + GUESS_SLICE_GAP_S for _, seconds in plan.slices(0))
-    return GUESS_START_S + plan.timing.ramp_s + warm_s + measured_s
 
 
 class Progress:
     def __init__(
-        self, console: Console, plan: Plan, finished: int, clock: Callable[[], float] = time.monotonic
+        self,
+        console: Console,
+        plan: Plan,
+        guesses_s: list[float],
+        clock: Callable[[], float] = time.monotonic,
+        later_s: float | None = None,
     ):
-        self._console, self._plan, self._clock = console, plan, clock
+        """`guesses_s` is for each trial to come. In a suite, `later_s` is for the runs after this one."""
+        self._console, self._plan, self._clock, self._later_s = console, plan, clock, later_s
         self._live = Live(console=console, auto_refresh=False, transient=True)
-        self._left = len(plan.cells) * plan.timing.trials - finished
+        self._guesses = guesses_s
         self._durations: list[float] = []
         self._began = self._logged_at = clock()
         self._label = self._phase = self._detail = ""
@@ -43,17 +38,20 @@ class Progress:
         self._console.print(Text(text), soft_wrap=not self._console.is_terminal)
 
     def remaining_s(self) -> float:
+        """The forecast, corrected by how the finished trials kept to it."""
+        done = len(self._durations)
         # The first trial also calibrates, so it stops counting once there are others.
-        typical = self._durations[1:] or self._durations or [guess_trial_s(self._plan)]
-        each = sum(typical) / len(typical)
-        this = each if self._durations else each + GUESS_ONCE_S
+        typical = slice(1 if done > 1 else 0, done)
+        pace = sum(self._durations[typical]) / sum(self._guesses[typical]) if done else 1
+        this = sum(self._guesses[done : done + 1]) * pace + (0 if done else ONCE_S)
         # A trial that overruns is given a little more at a time.
         spent = self._clock() - self._began
-        return max(this - spent, spent / 5) + each * (self._left - 1)
+        return max(this - spent, spent / 5) + sum(self._guesses[done + 1 :]) * pace + (self._later_s or 0)
 
     def begin_trial(self, cell: int, number: int) -> None:
-        title = cell_title(self._plan.cells[cell].factors)
-        self._label = f"Trial {number + 1}/{self._plan.timing.trials}" + (f" ({title})" if title else "")
+        title = cell_title(self._plan.cells[cell].factors, brief=True)
+        lead = "Trial" if self._later_s is None else f"{self._plan.experiment}, trial"
+        self._label = f"{lead} {number + 1}/{self._plan.timing.trials}" + (f" ({title})" if title else "")
         self._began = self._clock()
 
     def show(self, phase: str, detail: str) -> None:
@@ -71,7 +69,9 @@ class Progress:
 
     def end_trial(self, data: TrialData) -> None:
         self._durations.append(self._clock() - self._began)
-        self._left -= 1
+        if not data.trial.windows:
+            self.say(f"{self._label}: done")
+            return
         rates = []
         for index, name in enumerate(self._plan.names):
             spans = data.trial.spans(index)

@@ -8,14 +8,19 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from swiftlab.analysis.compare import Change
+from swiftlab.forecast import run_guess_s, trial_guesses_s
 from swiftlab.plan import Plan
-from swiftlab.report import wording
-from swiftlab.report.progress import GUESS_ONCE_S, guess_trial_s
+from swiftlab.report import scorecard, sections, wording
 from swiftlab.report.wording import Table
 from swiftlab.saved import Finding
 from swiftlab.summary import Summary
 
-STYLES = {"better": "green", "worse": "red", "invalid": "bold red", "good": "green", "warning": "yellow"}
+STYLES = {
+    **dict.fromkeys(("better", "good", "passed", "no leak", "reproduced"), "green"),
+    **dict.fromkeys(("worse", "failed", "leak", "contradicted"), "red"),
+    "invalid": "bold red",
+    "warning": "yellow",
+}
 LOG_WIDTH = 100
 
 
@@ -49,27 +54,35 @@ def show_plan(console: Console, plan: Plan) -> None:
         "bold",
     )
     cells = f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
-    time = wording.duration(GUESS_ONCE_S + trials * guess_trial_s(plan))
+    time = wording.duration(run_guess_s(trial_guesses_s(plan, plan.starts())))
+    how = (
+        ""
+        if plan.study in ("checks", "profile")
+        else f", {wording.MODES[plan.mode]}. Baseline: {plan.baseline}"
+    )
     lines = [
-        f"Variants: {', '.join(plan.names)}, {wording.MODES[plan.mode]}. Baseline: {plan.baseline}.",
-        f"Preset {plan.preset}: {trials} trials{cells}, roughly {time}.",
+        f"Variants: {', '.join(plan.names)}{how}.",
+        f"Preset {plan.preset}: {trials} trial{'s' * (trials > 1)}{cells}, roughly {time}.",
         f"CPUs: {cpus.describe()}.",
     ]
     say(console, [*lines, *cpus.notes])
 
 
 def show_summary(console: Console, summary: Summary) -> None:
-    for cell in summary.cells:
-        text = wording.describe_cell(cell, summary)
+    texts = sections.describe(summary)
+    for text in texts:
         say(console, ["", text.title] if text.title else [""], "underline")
-        for line, table in zip(text.headlines, text.tables, strict=True):
+        for line, table in text.leads():
             say(console, [line, ""], "bold")
+            if table:
+                show_table(console, table)
+        for table in text.details:
             show_table(console, table)
         say(console, text.facts)
         say(console, (f"Warning: {warning}" for warning in text.warnings), "yellow")
     say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
-    if summary.preset != "smoke" and summary.cells:
-        say(console, map(wording.describe_claim, summary.claims))
+    if summary.preset != "smoke" and texts:
+        say(console, map(scorecard.describe_claim, summary.claims))
     if stop := wording.describe_stop(summary):
         say(console, ["", stop], "bold red")
 

@@ -1,6 +1,6 @@
 """Figures with their units. Apart from the wording, so that ssbench-master need not load the analysis."""
 
-from swiftlab.inputs.experiment import Metric
+from swiftlab.metrics import Figure, Metric, is_figure
 
 
 def quantity(metric: Metric, value: float | None) -> str:
@@ -10,3 +10,23 @@ def quantity(metric: Metric, value: float | None) -> str:
     if metric == "bytes_per_second":
         scaled, unit = (value / 1e6, " MB/s") if value >= 1e6 else (value / 1e3, " kB/s")
     return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + unit
+
+
+def _number(name: Metric | Figure, value: float) -> tuple[str, str]:
+    if not is_figure(name):
+        return f"{value:.2f}" if value < 100 else f"{value:,.0f}", "x"
+    if name.endswith("_share") or name == "scatter":
+        return f"{value * 100:.0f}", "%"
+    digits = f"{value:,.0f}" if abs(value) >= 10 or value == round(value) else f"{value:.1f}"
+    return digits, "/s" if name == "good_per_s" else " s" if name.endswith("_s") else ""
+
+
+def figure_value(name: Metric | Figure, value: float | None) -> str:
+    """A metric's value is a ratio."""
+    return "-" if value is None else "".join(_number(name, value))
+
+
+def figure_range(name: Metric | Figure, value: float | None, low: float | None, high: float | None) -> str:
+    if low is None or high is None or low == high:
+        return figure_value(name, value)
+    return f"{figure_value(name, value)} ({_number(name, low)[0]} to {_number(name, high)[0]})"

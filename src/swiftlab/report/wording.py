@@ -1,14 +1,15 @@
 """The sentences and table rows that the terminal, HTML and Markdown reports share."""
 
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
-from swiftlab.inputs.experiment import Metric
+from swiftlab.metrics import Metric
 from swiftlab.plan import Plan
 from swiftlab.report.units import quantity
-from swiftlab.summary import CellResult, ClaimResult, Comparison, Summary, VariantResult
+from swiftlab.summary import CellResult, Comparison, Summary, VariantResult
 
 METRIC_NAMES: dict[Metric, str] = {
     "throughput": "Throughput",
@@ -49,6 +50,11 @@ class CellText:
     tables: list[Table]
     facts: list[str]
     warnings: list[str]
+    # `tables` has one for each headline, or none. These follow them.
+    details: list[Table] = field(default_factory=list)
+
+    def leads(self) -> list[tuple[str, Table | None]]:
+        return list(zip_longest(self.headlines, self.tables))
 
 
 def ratio(value: float | None) -> str:
@@ -65,8 +71,22 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
-def cell_title(factors: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in factors.items())
+def _factor(name: str, value: Any, brief: bool) -> str:
+    if name == "crud_profile":
+        used = [
+            kind for kind, weight in zip(("WRITE", "READ", "UPDATE", "DELETE"), value, strict=True) if weight
+        ]
+        if brief and len(used) == 1:
+            return used[0]
+        value = ":".join(f"{weight:g}" for weight in value)
+    if brief and name == "object_size":
+        unit, scale = next(((u, s) for u, s in (("MB", 2**20), ("KB", 2**10)) if value >= s), ("B", 1))
+        return f"{value / scale:.3g} {unit}"
+    return f"{value:,} users" if brief and name == "user_count" else f"{name} = {value}"
+
+
+def cell_title(factors: Mapping[str, Any], brief: bool = False) -> str:
+    return ", ".join(_factor(name, value, brief) for name, value in factors.items())
 
 
 def headline(found: Comparison, summary: Summary, rate: float | None = None) -> str:
@@ -75,7 +95,7 @@ def headline(found: Comparison, summary: Summary, rate: float | None = None) -> 
         return f"No verdict on {variant} against {baseline}: the measurement is invalid. {found.reason}"
     if summary.preset == "smoke":
         return f"{variant} and {baseline} both served requests. {SMOKE}"
-    figures = f"it serves {ratio(found.ratio)} the requests per second"
+    figures = f"it serves {ratio(found.ratio)} the {'good ' * (summary.study == 'errors')}requests per second"
     if rate:
         figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
     figures += f" (95% interval {interval(found.low, found.high)})"
@@ -86,7 +106,7 @@ def headline(found: Comparison, summary: Summary, rate: float | None = None) -> 
         "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}. "
         + found.reason,
     }[found.verdict]
-    expected = found.bottleneck == ("none" if rate else "proxy")
+    expected = summary.study == "errors" or found.bottleneck == ("none" if rate else "proxy")
     return sentence if expected else f"{sentence} {LIMITS[found.bottleneck]}."
 
 
@@ -129,7 +149,8 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     quota = f"a quota of {cell.quota:g} cores each" if cell.quota else "no quota"
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
-    yield f"{trials} of fresh proxies, {MODES[summary.mode]}, with {quota}. Errors: {errors:,}."
+    how = f", {MODES[summary.mode]}," if len(cell.variants) > 1 else ""
+    yield f"{trials} of fresh proxies{how} with {quota}. Errors: {errors:,}."
     if cell.rate:
         yield (
             f"Each variant was offered {cell.rate:,g} requests per second. Latency counts from when a "
@@ -139,8 +160,10 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
         yield "The load came from upstream ssbench."
     if cell.quota and summary.preset != "smoke":
         yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
-    for variant in cell.variants:
-        yield _warm_up(variant, cell.trials)
+    if cell.came_warm:
+        yield f"In {cell.came_warm} of them the proxies came warm from another cell."
+    for variant in cell.variants if summary.study != "errors" and cell.came_warm < cell.trials else ():
+        yield _warm_up(variant, cell.trials - cell.came_warm)
     for variant in cell.variants:
         cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)
         if variant.planted_share is not None and cost and cost.ratio:
@@ -164,16 +187,6 @@ def describe_cell(cell: CellResult, summary: Summary) -> CellText:
     )
 
 
-def describe_claim(claim: ClaimResult) -> str:
-    ours = (
-        ""
-        if claim.measured is None
-        else f" Ours: {ratio(claim.measured)} ({interval(claim.low, claim.high)})."
-    )
-    published = f"Published: {claim.claimed:g}x, in {claim.source}."
-    return f"{published}{ours}\nVerdict: {claim.verdict}, as {claim.reason}."
-
-
 def describe_stop(summary: Summary) -> str | None:
     if summary.status == "complete":
         return None
@@ -184,6 +197,7 @@ def describe_stop(summary: Summary) -> str | None:
 
 
 def repeat_command(plan: Plan) -> str:
-    words = ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
+    command = "profile" if plan.study == "profile" else "run"
+    words = ["scripts/swiftlab", command, plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
     words += ["--driver", plan.driver] if plan.driver != "builtin" else []
     return shlex.join(words + (["--ssbench-master", plan.ssbench_master] if plan.ssbench_master else []))

@@ -22,7 +22,7 @@ class Account:
         self._log_in, self._target = log_in, log_in()
         self._own = threading.local()
 
-    def _call(self, method: str, path: str, body: str = "") -> requests.Response | None:
+    def _call(self, method: str, path: str) -> requests.Response | None:
         """None means that it is not there: a listing may name what is already gone."""
         session = vars(self._own).setdefault("session", requests.Session())
         for attempt in range(ATTEMPTS):
@@ -30,7 +30,7 @@ class Account:
             target = self._target
             headers = {"X-Auth-Token": target.token, "Accept": "application/json"}
             url = target.storage_urls[0].rstrip("/") + path
-            reply = send(method, url, target.transport, headers, body, session)
+            reply = send(method, url, target.transport, headers, session=session)
             if reply.status_code == 404:
                 return None
             if 200 <= reply.status_code < 300:
@@ -64,9 +64,3 @@ class Account:
             raise LabError(f"'{container}' holds an object named '{name}'.", "Delete it with another client.")
         parts = [container] if name is None else [container, name]
         self._call("DELETE", "".join(f"/{quote(part, safe='')}" for part in parts))
-
-    def delete_in_bulk(self, container: str, names: list[str]) -> None:
-        """Needs Swift's bulk middleware."""
-        reply = self._call("POST", "?bulk-delete", "\n".join(quote(f"{container}/{n}") for n in names))
-        if reply and (failures := reply.json()["Errors"]):
-            raise LabError(f"Deleting {failures[0][0]} gave {failures[0][1]}.", REMEDY)

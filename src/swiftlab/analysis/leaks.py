@@ -1,0 +1,56 @@
+"""Whether a proxy's memory or descriptors grow with the requests that it serves."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from swiftlab.records import Floats
+
+Resource = Literal["memory", "descriptors"]
+Verdict = Literal["leak", "no leak", "inconclusive"]
+# For each request. Slower growth is beyond what minutes of load can resolve.
+LIMITS: dict[Resource, float] = {"memory": 1000, "descriptors": 0.005}
+BLOCKS = 12
+# A JIT and its heap grow for long after warm-up, but by less than this, and ever more slowly.
+LEAK_GROWTH = 0.25
+LEAK_PACE = 0.5
+
+
+@dataclass(frozen=True)
+class Trend:
+    verdict: Verdict
+    reason: str
+    first: float | None = None
+    last: float | None = None
+    per_request: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def trend(resource: Resource, served: Floats, held: Floats) -> Trend:
+    """From samples of the requests served so far, and of what the proxy held then."""
+    # Imported late: it adds half a second to the start of every command.
+    from scipy.stats import theilslopes
+
+    if len(held) < BLOCKS or not np.all(np.isfinite(held)) or served[-1] - served[0] < BLOCKS:
+        return Trend("inconclusive", "there are too few samples")
+    # Garbage and open requests come and go. What leaks raises the floor beneath them.
+    floors = np.array([block.min() for block in np.array_split(held, BLOCKS)])
+    requests = np.array([block[0] for block in np.array_split(served, BLOCKS)])
+    fit = theilslopes(floors, requests)
+    half, limit = BLOCKS // 2, LIMITS[resource]
+    early, late = (theilslopes(floors[part], requests[part]).slope for part in (np.s_[:half], np.s_[half:]))
+    figures = [floors[0], floors[-1], fit.slope, fit.low_slope, fit.high_slope]
+    if not np.all(np.isfinite([*figures, early, late])):
+        return Trend("inconclusive", "the proxy served nothing for long stretches")
+
+    verdict: Verdict = "inconclusive"
+    reason = "it varies too much to tell"
+    if fit.high_slope < limit and late < limit:
+        verdict, reason = "no leak", "any growth is below the limit"
+    elif fit.low_slope > limit:
+        reason = "it grows, but as little or as fadingly as a heap that is still settling"
+        if late > LEAK_PACE * early and floors[-1] > floors[0] * (1 + LEAK_GROWTH):
+            verdict, reason = "leak", "it grows with every request, and does not level off"
+    return Trend(verdict, reason, *map(float, figures))

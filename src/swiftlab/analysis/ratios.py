@@ -1,0 +1,110 @@
+"""A cell's ratios of each variant over the baseline, with their verdicts."""
+
+from statistics import fmean, geometric_mean
+from typing import Any
+
+import numpy as np
+
+from swiftlab.analysis import stats, validity
+from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure
+from swiftlab.metrics import Metric
+from swiftlab.plan import Cell, Plan
+from swiftlab.summary import Comparison
+
+SMOKE = "The smoke preset only checks that the lab works."
+
+
+def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
+    pair = (variant, plan.names.index(plan.baseline))
+    ours, base = ([trial.sides[index].metrics[metric] for trial in trials] for index in pair)
+    fields: dict[str, Any] = {"verdict": "inconclusive", "reason": "One trial gives no interval."}
+    if all(value > 0 for value in ours + base):
+        fields |= {
+            "ratio": geometric_mean(ours) / geometric_mean(base),
+            "variant_value": geometric_mean(ours),
+            "baseline_value": geometric_mean(base),
+            "trial_ratios": [a / b for a, b in zip(ours, base, strict=True)],
+        }
+    if "ratio" in fields and len(trials) > 1:
+        found = stats.estimate(ours, base)
+        low, high = found.interval()
+        verdict = stats.judge(
+            low, high, plan.margin, higher_is_better=metric in ("throughput", "bytes_per_second")
+        )
+        fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
+        if verdict == "inconclusive" and plan.preset != "smoke":
+            needed = stats.trials_to_settle(found, plan.margin)
+            count = f"About {needed}" if needed else f"Over {stats.MAX_TRIALS}"
+            fields |= {"trials_needed": needed, "reason": f"{count} trials would settle it."}
+
+    if reason := validity.why_invalid(cell, trials, pair, metric, plan.margin):
+        fields |= {"verdict": "invalid", "reason": reason, "trials_needed": None}
+    elif plan.preset == "smoke":
+        fields |= {"verdict": "inconclusive", "reason": SMOKE}
+    elif reason := validity.why_unsettled(cell, trials, pair):
+        fields |= {"verdict": "inconclusive", "reason": reason, "trials_needed": None, "steady": False}
+    return _comparison(plan, cell, trials, pair, metric, fields)
+
+
+def _compare_good_rates(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int) -> Comparison:
+    """Where errors are the finding. They make every metric meaningless but this one."""
+    pair = (variant, plan.names.index(plan.baseline))
+    # No good request counts as one, which keeps the ratio finite and can only understate it.
+    least = 1 / plan.timing.measure_s
+    ours, base = ([float(np.fmax(t.sides[i].metrics["throughput"], least)) for t in trials] for i in pair)
+    fields: dict[str, Any] = {
+        "ratio": fmean(ours) / fmean(base),
+        "variant_value": fmean(ours),
+        "baseline_value": fmean(base),
+        "trial_ratios": [a / b for a, b in zip(ours, base, strict=True)],
+        "verdict": "inconclusive",
+        "reason": "One trial gives no interval.",
+    }
+    if len(trials) > 1:
+        ratio, low, high = stats.ratio_with_zeros(ours, base)
+        verdict = stats.judge(low, high, plan.margin, higher_is_better=True)
+        reason = "More trials may settle it." if verdict == "inconclusive" else ""
+        fields |= {"ratio": ratio, "low": low, "high": high, "verdict": verdict, "reason": reason}
+    if max(ours + base) == least:
+        fields |= {"verdict": "invalid", "reason": "Neither served a good request."}
+    elif validity.cell_bottleneck(trials) == "generator":
+        fields |= {"verdict": "invalid", "reason": validity.GENERATOR_SATURATED}
+    elif plan.preset == "smoke":
+        fields |= {"verdict": "inconclusive", "reason": SMOKE}
+    return _comparison(plan, cell, trials, pair, "throughput", fields)
+
+
+def _comparison(
+    plan: Plan,
+    cell: Cell,
+    trials: list[TrialMeasure],
+    pair: tuple[int, int],
+    metric: Metric,
+    fields: dict[str, Any],
+) -> Comparison:
+    return Comparison(
+        cell=cell.factors,
+        baseline=plan.baseline,
+        variant=plan.names[pair[0]],
+        metric=metric,
+        trials=len(trials),
+        errors=sum(trial.sides[index].errors.total() for trial in trials for index in pair),
+        bottleneck=validity.cell_bottleneck(trials),
+        **fields,
+    )
+
+
+def _metrics(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Metric]:
+    metrics: list[Metric] = ["throughput"]
+    # Upstream ssbench does not record what it read, and empty objects move nothing.
+    if plan.driver == "builtin" and all(s.metrics["bytes_per_second"] > 0 for t in trials for s in t.sides):
+        metrics.append("bytes_per_second")
+    return [*metrics, "cpu_per_request", *LATENCIES, *(RAW_LATENCIES if cell.load.rate else ())]
+
+
+def compare_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Comparison]:
+    others = [index for index, name in enumerate(plan.names) if name != plan.baseline]
+    if plan.study == "errors":
+        return [_compare_good_rates(plan, cell, trials, index) for index in others]
+    metrics = _metrics(plan, cell, trials) if plan.study == "speed" else []
+    return [_compare(plan, cell, trials, index, metric) for index in others for metric in metrics]

@@ -1,0 +1,62 @@
+"""Runs the client checks of images/tools/checks.py through each of a trial's proxies."""
+
+import json
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+
+from swiftlab.base import LabError
+from swiftlab.lab.cluster import Cluster, Member
+from swiftlab.lab.objects import KEY, PREFIX, USER, auth_url
+from swiftlab.lab.proxies import Proxies
+from swiftlab.plan import Variant
+from swiftlab.records import RECORD
+from swiftlab.saved import Check, Image, ProxyNotes, Telemetry, Trial, TrialData
+
+LIMIT_S = 600
+
+
+def _check(cluster: Cluster, tools: Member, proxy: Member, variant: Variant) -> tuple[Check, ...]:
+    command = ["timeout", str(LIMIT_S), "python", "/usr/lib/swiftlab/tools/checks.py"]
+    command += [auth_url(proxy), USER, KEY, f"{PREFIX}check"]
+    # By the plan and not by asking the proxy, which would hide an S3 API that failed to load.
+    command += ["--s3"] * ("filter:s3api" in variant.settings)
+    output = cluster.execute(tools, command)
+    if output.status:
+        raise LabError(
+            f"The checks of '{variant.name}' did not finish: {output.errors.strip()[-300:] or 'time was up'}",
+            "Look in the proxy's log.",
+        )
+    return tuple(Check(**found) for found in json.loads(output.out))
+
+
+def run_checks(cluster: Cluster, proxies: Proxies, image: Image, number: int, seed: int) -> TrialData:
+    started, now = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic()
+    tools = cluster.start_helper("tools", image.id, proxies.cell.cpus.support)
+    notes = [
+        ProxyNotes(
+            checks=_check(cluster, tools, proxy, variant),
+            cpuset="",
+            quota=None,
+            warmed=False,
+            warm_end_s=now,
+            skipped_draws=0,
+            log_counts=dict(log.counts),
+        )
+        for variant, proxy, log in zip(proxies.cell.variants, proxies.members, proxies.logs, strict=True)
+    ]
+    trial = Trial(
+        cell=0,
+        number=number,
+        started=started,
+        seed=seed,
+        quota=None,
+        load_start_s=now,
+        ramp_end_s=now,
+        warm_end_s=now,
+        windows=(),
+        proxies=tuple(notes),
+    )
+    no_load = [np.zeros(0, RECORD)] * len(notes)
+    return TrialData(trial, no_load, Telemetry({"t": np.array([now])}), [log.text() for log in proxies.logs])

@@ -1,0 +1,80 @@
+"""One trial's fresh proxies, with any further memcached servers that they are given."""
+
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from swiftlab.base import LabError
+from swiftlab.lab.cluster import Cluster, Member
+from swiftlab.lab.probes import process_cpu_s
+from swiftlab.lab.proxylog import ProxyLog
+from swiftlab.plan import Cell, Variant
+from swiftlab.saved import Environment
+from swiftlab.swift.http import Transport, send
+
+START_TIMEOUT_S = 90
+POLL_S = 0.1
+QUOTED_LINES = 8
+
+
+def await_health(proxy: Member) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while time.monotonic() < deadline and not math.isnan(process_cpu_s(proxy.pid)):
+        try:
+            # Any answer will do, since a pipeline may lack the healthcheck filter.
+            send("GET", f"http://{proxy.address}:8080/healthcheck", Transport(5, 5))
+        except LabError:
+            time.sleep(POLL_S)
+        else:
+            return
+    raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
+
+
+def _with_servers(variant: Variant, caches: list[Member]) -> Variant:
+    servers = {"memcache_servers": ",".join(f"{cache.address}:11211" for cache in caches)}
+    cache = variant.settings.get("filter:cache", {}) | servers
+    return variant.model_copy(update={"settings": variant.settings | {"filter:cache": cache}})
+
+
+@dataclass
+class Proxies:
+    """`members` and `logs` are in the plan's order. `Cluster.tidy` removes the containers."""
+
+    cell: Cell
+    order: list[int]
+    logs: list[ProxyLog] = field(init=False)
+    members: list[Member] = field(default_factory=list)
+    caches: list[Member] = field(default_factory=list)
+    # Whether another cell may follow on them.
+    reused: bool = False
+    # By `Cell.work`: whether each proxy settled when it was warmed for it.
+    warmed: dict[str, list[bool]] = field(default_factory=dict)
+    # Good requests in earlier cells, by `Cell.streams` and by variant. They count towards a warm-up.
+    served: Counter[tuple[bool, int]] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.logs = [ProxyLog(variant.secrets()) for variant in self.cell.variants]
+
+    def start(self, cluster: Cluster, environment: Environment) -> None:
+        cpus, further = self.cell.cpus, range(2, self.cell.cluster.memcached_servers + 1)
+        self.caches = cluster.members("memcached")
+        self.caches += [cluster.start_memcached(f"memcached{number}", cpus.support) for number in further]
+        started = {}
+        for index in self.order:
+            variant = self.cell.variants[index]
+            image = environment.images[f"proxy:{variant.image_tag}"]
+            variant = _with_servers(variant, self.caches) if further else variant
+            started[index] = cluster.start_proxy(variant, image, cpus.proxy, self.logs[index].feed)
+        self.members = [started[index] for index in sorted(started)]
+        for proxy in self.members:
+            await_health(proxy)
+
+    def with_logs(self, error: LabError) -> LabError:
+        """The logs go when the containers do."""
+        tails = [
+            f"\n  {variant.name} | {line}"
+            for variant, log in zip(self.cell.variants, self.logs, strict=True)
+            for line in log.text(last=QUOTED_LINES).splitlines()
+        ]
+        return LabError(error.cause, error.remedy + "".join(tails), error.kind)

@@ -1,0 +1,87 @@
+"""A suite's scorecard, as one HTML file and as Markdown."""
+
+import shlex
+from collections.abc import Mapping
+
+from swiftlab.analysis.judge import Analysis
+from swiftlab.inputs.suite import SuiteFigure
+from swiftlab.report import flames, overview, scorecard
+from swiftlab.report.charts import Chart
+from swiftlab.report.exports import literal, markdown_table
+from swiftlab.report.html import fill
+from swiftlab.report.wording import SMOKE, Table
+from swiftlab.saved import SuitePlan
+from swiftlab.summary import SuiteSummary
+
+Runs = Mapping[str, Analysis]
+
+
+def repeat_command(plan: SuitePlan) -> str:
+    return shlex.join(
+        ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
+    )
+
+
+def headline(summary: SuiteSummary) -> str:
+    if summary.preset == "smoke":
+        return SMOKE
+    finished = sum(run.status == "complete" for run in summary.runs)
+    return (
+        scorecard.headline(summary.claims)
+        if summary.claims
+        else f"{finished} of {len(summary.runs)} runs finished."
+    )
+
+
+def _figure(figure: SuiteFigure, run: Analysis) -> Chart | None:
+    if figure.chart == "scatter":
+        return overview.scatter(run, figure.cell, figure.title)
+    if figure.chart == "gain":
+        return overview.gain(run, title=figure.title)
+    return overview.ratios(run, figure.metric, figure.title)
+
+
+def _hardware(runs: Runs) -> Table:
+    first = next(iter(runs.values()))
+    facts = [[finding.name, finding.value] for finding in first.environment.host if finding.steady]
+    return Table(["Fact", "Value"], [*facts, ["CPU plan", first.plan.cells[0].cpus.describe()]])
+
+
+def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
+    charts = [overview.claims_chart(summary.claims)]
+    charts += [_figure(figure, runs[figure.experiment]) for figure in plan.suite.figures]
+    profiles = [
+        found
+        for run in runs.values()
+        for _, trials in run.cells
+        for found in flames.of_cell(run.plan.names, trials)
+    ]
+    return fill(
+        "suite.html",
+        plan=plan,
+        summary=summary,
+        headline=headline(summary),
+        scorecard=scorecard,
+        charts=list(filter(None, charts)),
+        profiles=profiles,
+        descriptions={name: run.plan.description for name, run in runs.items()},
+        command=repeat_command(plan),
+        host=_hardware(runs),
+    )
+
+
+def markdown(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
+    blocks = [f"# swiftlab: {literal(plan.name)}", f"**{literal(headline(summary))}**"]
+    blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
+    blocks += [
+        markdown_table(scorecard.table(summary.claims)),
+        "To repeat the run:",
+        f"    {repeat_command(plan)}",
+    ]
+    blocks += ["## Hardware", markdown_table(_hardware(runs))]
+    if plan.suite.differences:
+        blocks += [
+            "## How the lab differs",
+            "\n".join(f"- {literal(line)}" for line in plan.suite.differences),
+        ]
+    return "\n\n".join(blocks)

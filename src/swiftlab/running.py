@@ -1,0 +1,110 @@
+"""One run from its plan to its reports, new or resumed."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+
+from swiftlab.analysis.judge import Analysis, analyse
+from swiftlab.base import BadInput, LabError
+from swiftlab.forecast import trial_guesses_s
+from swiftlab.inputs import catalog
+from swiftlab.lab import state
+from swiftlab.lab.cluster import Cluster, engine_errors
+from swiftlab.lab.run import describe_environment, execute, unfinished_starts
+from swiftlab.lab.shelf import Shelf
+from swiftlab.plan import Plan
+from swiftlab.planner import make_plan
+from swiftlab.report import exports, terminal
+from swiftlab.report.progress import Progress
+from swiftlab.saved import Environment
+from swiftlab.store import Folder, RunFolder
+
+
+def plan_again(folder: RunFolder, source: str | None) -> Plan:
+    saved, layout = folder.plan(), state.lab_layout()
+    # The saved plan holds no secrets, so a variant that has any needs its file again.
+    if source or any(variant.secrets() for variant in saved.cells[0].variants):
+        inputs = catalog.load(source or saved.source)
+        plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
+    else:
+        cells = tuple(
+            cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
+        )
+        plan = saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": cells})
+    public = plan.without_secrets()
+    if changed := [key for key, value in saved if key != "source" and value != getattr(public, key)]:
+        raise BadInput(
+            f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
+            "Undo the change to the experiment, swift-conf/ or the CPU settings, or start a new run.",
+        )
+    return plan
+
+
+@contextmanager
+def claim_lab() -> Iterator[Cluster]:
+    with state.run_lock(patience_s=3) as won, engine_errors():
+        if not won:
+            raise LabError(
+                "Another run is using this lab, and two at once would spoil both.",
+                "Wait for it to end, or stop it with Ctrl-C.",
+            )
+        cluster = Cluster()
+        cluster.tidy()
+        yield cluster
+
+
+def prepare(console: Console, plan: Plan, cluster: Cluster, folder: RunFolder | None) -> Environment:
+    """Gets the images ready, and holds a run that has trials to those that it began with."""
+    environment = describe_environment(plan, cluster, lambda line: terminal.say(console, [line]))
+    if folder and not folder.trials():
+        folder.save_environment(environment)
+    elif folder and folder.environment().images != environment.images:
+        raise BadInput(f"The images have changed since {folder.path} began.", "Start a new run.")
+    return environment
+
+
+def judge(folder: RunFolder) -> Analysis:
+    return analyse(folder.plan(), folder.environment(), folder.stop(), folder.load_trials())
+
+
+def write_reports(folder: RunFolder, analysis: Analysis) -> None:
+    # Imported late: matplotlib adds a second to the start of every other command.
+    from swiftlab.report.html import render
+
+    folder.write("summary.json", analysis.summary.model_dump_json(indent=2))
+    folder.write("comparisons.csv", exports.comparisons_csv(analysis.summary))
+    folder.write("report.md", exports.markdown(analysis.plan, analysis.summary))
+    folder.write("report.html", render(analysis))
+
+
+def publish(console: Console, folder: RunFolder) -> bool:
+    """Returns whether the run is complete."""
+    analysis = judge(folder)
+    terminal.show_summary(console, analysis.summary)
+    write_reports(folder, analysis)
+    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
+    return analysis.summary.status == "complete"
+
+
+def offer_resume(console: Console, folder: Folder) -> None:
+    terminal.say(console, [f"To go on: scripts/swiftlab run --resume {shlex.quote(str(folder.path))}"])
+
+
+def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> bool:
+    """`folder` is that of a run to resume. Returns whether all that was asked for was done."""
+    if out and not folder:
+        RunFolder.check_free(out)
+    terminal.show_plan(console, plan)
+    if dry_run:
+        return True
+    with claim_lab() as cluster:
+        environment = prepare(console, plan, cluster, folder)
+        folder = folder or RunFolder.create(out, plan, environment)
+        guesses_s = trial_guesses_s(plan, unfinished_starts(plan, folder.trials()))
+        execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
+    if not (complete := publish(console, folder)):
+        offer_resume(console, folder)
+    return complete

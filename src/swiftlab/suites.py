@@ -1,0 +1,160 @@
+"""A suite from its plans to its scorecard. One run that fails does not stop the others."""
+
+import re
+from pathlib import Path
+
+from rich.console import Console
+
+from swiftlab import running
+from swiftlab.analysis.suite import summarise
+from swiftlab.base import BadInput, LabError
+from swiftlab.cpus import Layout
+from swiftlab.forecast import run_guess_s, suite_guesses_s
+from swiftlab.inputs import catalog
+from swiftlab.inputs.experiment import Preset
+from swiftlab.inputs.reading import suggest
+from swiftlab.lab import state
+from swiftlab.lab.cluster import Cluster, engine_errors
+from swiftlab.lab.run import INTERRUPTED, describe_host, execute, unfinished_starts
+from swiftlab.lab.shelf import Shelf
+from swiftlab.plan import Plan, Starts
+from swiftlab.planner import make_plan, make_profile_plan
+from swiftlab.report import scorecard, terminal
+from swiftlab.report.progress import Progress
+from swiftlab.report.wording import Table, duration
+from swiftlab.saved import RUN_NAME, Stop, SuitePlan
+from swiftlab.store import RunFolder, SuiteFolder
+
+
+def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[SuitePlan, list[Plan]]:
+    found = catalog.find_suite(source)
+    assert found
+    suite, path = found
+    plans = [make_plan(catalog.load_in_suite(name, path), preset, layout, seed) for name in suite.experiments]
+    plans += [make_profile_plan(catalog.load_profile(name), preset, layout, seed) for name in suite.profiles]
+    runs = [plan.experiment for plan in plans]
+    for name in runs:
+        if runs.count(name) > 1 or not re.fullmatch(RUN_NAME, name):
+            raise BadInput(
+                f"{path}: '{name}' cannot name the folder of its run.",
+                "List each experiment once, in a file with no other dot than that of .toml.",
+            )
+    for figure in suite.figures:
+        if figure.experiment not in runs:
+            raise BadInput(
+                f"{path}: the figure '{figure.title}' is of '{figure.experiment}', which the suite lacks.",
+                suggest(figure.experiment, runs),
+            )
+        if figure.chart == "gain" and plans[runs.index(figure.experiment)].study != "warm-up":
+            raise BadInput(
+                f"{path}: the figure '{figure.title}' needs a warm-up study.", "Use another chart."
+            )
+    plan = SuitePlan(name=path.stem, source=source, preset=preset, seed=seed, suite=suite, runs=tuple(runs))
+    return plan, plans
+
+
+def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: list[Starts]) -> None:
+    guesses_s = list(map(run_guess_s, suite_guesses_s(plans, starts)))
+    terminal.say(console, [f"{suite.name}: {suite.suite.description}", ""], "bold")
+    rows = [
+        [plan.experiment, plan.description, duration(seconds) if seconds else "done"]
+        for plan, seconds in zip(plans, guesses_s, strict=True)
+    ]
+    terminal.show_table(console, Table(["Experiment", "What it asks", "Time"], rows))
+    cpus = plans[0].cells[0].cpus
+    lines = [
+        f"Preset {suite.preset}: roughly {duration(sum(guesses_s))} in all, and the first time some builds."
+    ]
+    if suite.suite.profiles:
+        lines.append("The profiles use a container with extra privileges, as `swiftlab profile` does.")
+    terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
+
+
+def _is_ready(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> bool:
+    try:
+        with engine_errors():
+            running.prepare(console, plan, cluster, run)
+    except BadInput:
+        raise
+    except LabError as error:
+        run.save_stop(Stop(kind=error.kind, cause=error.cause, remedy=error.remedy))
+    except KeyboardInterrupt:
+        run.save_stop(INTERRUPTED)
+    else:
+        return True
+    return False
+
+
+def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: Cluster) -> None:
+    runs, shelf = list(folder.runs().values()), Shelf(cluster)
+    starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
+    guesses = suite_guesses_s(plans, starts)
+    try:
+        for at, (plan, run) in enumerate(zip(plans, runs, strict=True)):
+            if not starts[at]:
+                continue
+            shelf.expect(plans[at + 1 :])
+            if _is_ready(console, plan, run, cluster):
+                later_s = sum(map(run_guess_s, guesses[at + 1 :]))
+                execute(plan, run, cluster, Progress(console, plan, guesses[at], later_s=later_s), shelf)
+            if (stop := run.stop()) == INTERRUPTED:
+                return
+            if stop:
+                terminal.say(console, [f"{plan.experiment} stopped. {stop.cause} {stop.remedy}"], "bold red")
+    finally:
+        cluster.tidy()
+
+
+def publish(console: Console, folder: SuiteFolder) -> bool:
+    """Returns whether every run is complete."""
+    # Imported late: matplotlib adds a second to the start of every other command.
+    from swiftlab.report import overview, suite
+
+    terminal.say(console, ["Writing the reports"])
+    plan, analyses = folder.plan(), {}
+    for name, run in folder.runs().items():
+        analyses[name] = running.judge(run)
+        running.write_reports(run, analyses[name])
+    summary = summarise(plan, {name: analysis.summary for name, analysis in analyses.items()})
+    folder.write("summary.json", summary.model_dump_json(indent=2))
+    folder.write("report.md", suite.markdown(plan, summary, analyses))
+    folder.write("report.html", suite.render(plan, summary, analyses))
+    if chart := overview.claims_chart(summary.claims):
+        folder.write("scorecard.svg", chart.svg)
+
+    terminal.say(console, ["", suite.headline(summary), ""], "bold")
+    terminal.show_table(console, scorecard.table(summary.claims, reasons=False))
+    terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
+    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
+    return summary.status == "complete"
+
+
+def _finish(console: Console, folder: SuiteFolder) -> bool:
+    if not (complete := publish(console, folder)):
+        running.offer_resume(console, folder)
+    return complete
+
+
+def run(console: Console, source: str, preset: Preset, seed: int, out: Path | None, dry_run: bool) -> bool:
+    suite, plans = plan_suite(source, preset, state.lab_layout(), seed)
+    if out:
+        SuiteFolder.check_free(out)
+    _show_plan(console, suite, plans, [plan.starts() for plan in plans])
+    if dry_run:
+        return True
+    with running.claim_lab() as cluster:
+        folder = SuiteFolder.create(out, suite, plans, describe_host(plans[0], cluster))
+        _measure(console, folder, plans, cluster)
+    return _finish(console, folder)
+
+
+def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
+    runs = list(folder.runs().values())
+    plans = [running.plan_again(run, None) for run in runs]
+    starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
+    _show_plan(console, folder.plan(), plans, starts)
+    if dry_run:
+        return True
+    with running.claim_lab() as cluster:
+        _measure(console, folder, plans, cluster)
+    return _finish(console, folder)

@@ -1,0 +1,110 @@
+"""A small suite with a slice of each study, and the studies that need optional images."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from support.lab import ROOT, read_summary, shell
+
+from swiftlab.store import RunFolder
+
+pytestmark = pytest.mark.live
+# Not smoke, which gives no verdict on a leak.
+COMMON = """
+scenario = "read-4k.scenario"
+cpu.quota = "off"
+overrides = {user_count = 8, container_count = 2, initial_files = 2}
+presets.quick = {trials = 1, ramp_s = 0, warm_factor = 0, warm_max_s = %d, measure_s = %d}
+variants.a.extends = "cpython"
+variants.b.extends = "cpython"
+"""
+EXPERIMENTS = {
+    "cold": COMMON % (2, 1) + 'study = "warm-up"',
+    "shared": COMMON % (1, 1) + "share_proxies = true\nsweep.load.rate = ['off', 20]",
+    "caches": COMMON % (0, 1) + 'study = "errors"\nmode = "solo"\ncluster.memcached_servers = 3',
+    "leaky": COMMON % (20, 14)
+    + """study = "soak"
+    variants.b.middleware = ["leak"]
+    [variants.b.settings."filter:leak"]
+    "paste.filter_factory" = "swiftlab_leak:filter_factory"
+    size = 100000
+    descriptors = 1
+    """,
+}
+
+
+def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tmp_path):
+    for name, text in EXPERIMENTS.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+    (tmp_path / "all.toml").write_text(f"experiments = {[f'{name}.toml' for name in EXPERIMENTS]}")
+    running = launch("run", "all.toml", "--out", "out").reach("cold, trial 1/1: measuring")
+    first = {container.id for container in lab.trial_proxies().values()}
+    running.reach("rate = 20.0): measuring")
+    assert {container.id for container in lab.trial_proxies().values()} == first
+    running.reach("leaky, trial 1/1: starting").interrupt()
+    assert " in all" in running.finish(1)
+    lab.assert_tidy()
+    assert "cold, trial" not in launch("run", "--resume", "out").finish()
+    assert not lab.containers(f"swiftlab.trial-of={lab.project}")
+
+    out = tmp_path / "out"
+    summary = read_summary(out)
+    assert summary["status"] == "complete" and {c["errors"] for c in summary["comparisons"]} == {0}
+    assert [cell["came_warm"] for name in EXPERIMENTS for cell in read_summary(out / name)["cells"]] == [
+        0,
+        1,
+        1,
+        0,
+        0,
+    ]
+    (data,) = RunFolder.open(out / "caches").load_trials()
+    assert data.telemetry.sources("memcached") == ["memcached", "memcached2", "memcached3"]
+    growth = {(g["variant"], g["resource"]): g for g in read_summary(out / "leaky")["growth"]}
+    assert {key for key, found in growth.items() if found["verdict"] == "leak"} == {
+        ("b", "memory"),
+        ("b", "descriptors"),
+    }
+    assert growth["b", "memory"]["per_request"] == pytest.approx(100_000, rel=0.2)
+    assert growth["b", "descriptors"]["per_request"] == pytest.approx(1, rel=0.2)
+
+
+def check(connection, key):
+    command = [
+        sys.executable,
+        ROOT / "images/tools/checks.py",
+        connection.authurl,
+        "system:root",
+        key,
+        "test-check",
+    ]
+    return json.loads(subprocess.check_output(command, timeout=300))
+
+
+def test_the_client_checks_pass_on_pypy_and_can_fail(lab):
+    connection = lab.connect("pypy")
+    assert [found for found in check(connection, "testpass") if not found["passed"]] == []
+    assert shell(lab.service("storage1"), "ls -d /srv/node/d1/objects-1")
+    assert not connection.get_account(prefix="test-check")[1]
+    assert {found["passed"] for found in check(connection, "wrong")} == {False}
+
+
+@pytest.mark.optional
+def test_compatibility(lab, launch, tmp_path):
+    launch("run", "compatibility", "--out", "out").finish(limit_s=1200)
+    summary = read_summary(tmp_path / "out")
+    assert [check for check in summary["checks"] if not check["passed"]] == []
+    assert {c["variant"] for c in summary["checks"] if "S3" in c["name"]} == {"cpython-s3", "pypy-s3"}
+    assert summary["claims"][0]["verdict"] == "reproduced"
+    lab.assert_tidy()
+
+
+@pytest.mark.optional
+@pytest.mark.parametrize("variant", ["cpython", "pypy"])
+def test_profile(lab, launch, tmp_path, variant):
+    launch("profile", variant, "--preset", "smoke", "--out", "out").finish(limit_s=1200)
+    shares = {reading["figure"]: reading["value"] for reading in read_summary(tmp_path / "out")["readings"]}
+    assert all(0 < shares[figure] < 1 for figure in ("interpreter_share", "kernel_share", "socket_share"))
+    assert (shares["eval_loop_share"] is None) == (variant == "pypy")
+    assert "(swift/proxy/server.py)" in (tmp_path / "out/report.html").read_text()
+    lab.assert_tidy()
