@@ -22,7 +22,7 @@ def test_read_is_the_articles_test():
     scenario = plan.cells[0].scenario
     assert (scenario.user_count, scenario.container_count, scenario.writes) == (256, 100, False)
     assert scenario.preload_bytes == 100 * 4096
-    assert plan.proxy_conf["filter:cache"]["memcache_max_connections"] == "256"
+    assert plan.proxy_conf["filter:cache"]["memcache_max_connections"] == "4096"
 
 
 @pytest.mark.parametrize(

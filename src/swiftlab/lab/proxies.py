@@ -48,6 +48,8 @@ class Proxies:
     caches: list[Member] = field(default_factory=list)
     # Whether another cell may follow on them.
     reused: bool = False
+    # A lock-out, or a shunned node, would outlast the run that caused it.
+    failed_requests: bool = False
     # By `Cell.work`: whether each proxy settled when it was warmed for it.
     warmed: dict[str, list[bool]] = field(default_factory=dict)
     # Good requests in earlier cells, by `Cell.streams` and by variant. They count towards a warm-up.

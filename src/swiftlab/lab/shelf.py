@@ -44,6 +44,7 @@ class Shelf:
         if (
             self.wants(proxies.cell, number)
             and proxies.warmed
+            and not proxies.failed_requests
             and len(proxies.caches) == 1
             and _spare_bytes() > SPARE_BYTES
         ):

@@ -190,6 +190,7 @@ def _load(
     rig.proxies.served.update(
         {(rig.cell.streams, i): side.generator.status.ok for i, side in enumerate(rig.sides)}
     )
+    rig.proxies.failed_requests |= any(side.generator.status.errors for side in rig.sides)
     rig.monitor.sample()
     records = [side.generator.records() for side in rig.sides]
     return TrialData(trial, records, rig.monitor.telemetry(), [side.log.text() for side in rig.sides])
