@@ -7,6 +7,7 @@ LOG_PATTERNS = {
     "memcached_lockout": "Error limiting server",
     "memcached_timeout": "to memcached",
     "storage_lockout": "Node error limited",
+    "storage_error": "ERROR with ",
     "ports_exhausted": "Cannot assign requested address",
     "descriptors_exhausted": "Too many open files",
 }
@@ -22,6 +23,10 @@ ADVICE = {
     "descriptors_exhausted": "The proxy ran out of descriptors. Lower user_count or raise Docker's nofile.",
     "storage_lockout": (
         "Swift shunned a storage node after errors. "
+        "Raise conn_timeout and node_timeout in [app:proxy-server], or lower user_count."
+    ),
+    "storage_error": (
+        "Calls to a storage node failed or timed out. "
         "Raise conn_timeout and node_timeout in [app:proxy-server], or lower user_count."
     ),
     "memcached_timeout": "Calls to memcached failed or timed out. Raise the time-outs in [filter:cache].",

@@ -15,6 +15,8 @@ from swiftlab.plan import Cell, Plan
 from swiftlab.saved import proxy_source
 
 MAX_ERROR_SHARE = 0.001
+# Beyond this Swift shuns a node, and does less work for each request without any client's noticing.
+MAX_STORAGE_ERRORS = 10
 MAX_STEAL_SHARE = 0.05
 MAX_OTHER_LOAD_SHARE = 0.10
 MAX_CPU_GAP = 0.02
@@ -53,6 +55,10 @@ def failed_too_often(trials: list[TrialMeasure], variant: int) -> bool:
     return any(side.errors.total() > MAX_ERROR_SHARE * side.attempts for side in sides)
 
 
+def _storage_errors(trials: list[TrialMeasure], variant: int) -> int:
+    return max(trial.trial.proxies[variant].log_counts.get("storage_error", 0) for trial in trials)
+
+
 def is_cold(trials: list[TrialMeasure], variant: int) -> bool:
     return sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials)
 
@@ -64,6 +70,8 @@ def why_invalid(
         name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
         if failed_too_often(trials, variant):
             return _error_report(name, sum((side.errors for side in sides), Counter[str]()), trials, variant)
+        if _storage_errors(trials, variant) > MAX_STORAGE_ERRORS:
+            return f"'{name}' may have left out a storage node. {symptoms.ADVICE['storage_error']}"
         if not all(side.metrics[metric] > 0 for side in sides):
             return f"'{name}' served too little to measure in a trial. Raise measure_s or the quota."
         if metric in LATENCIES and (share := min(_share_of_rate(t, variant) for t in trials)) < KEPT_RATE:
@@ -106,6 +114,8 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
     notes = [trial.trial.proxies[variant] for trial in trials]
     if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
         yield _error_report(name, errors, trials, variant)
+    if count := _storage_errors(trials, variant):
+        yield f"'{name}' logged up to {count:,} failed calls to storage nodes in a trial."
     if plan.preset != "smoke" and plan.study != "errors" and (cold := sum(not note.warmed for note in notes)):
         yield f"'{name}' had not settled in {cold} of {len(trials)} trials. Raise warm_max_s."
     if reconnects := sum(side.reconnects for side in sides):

@@ -11,6 +11,8 @@ from swiftlab.metrics import COMPARING, FIGURES, Figure, Metric, Study, is_figur
 
 Factors = Mapping[str, Any]
 DEFAULT_TOLERANCE = 0.1
+# A range has its own leeway. A tenth more would take "10 to 20% faster" down to no gain at all.
+RANGE_TOLERANCE = 0.03
 
 
 def _quantity(value: object) -> object:
@@ -33,6 +35,7 @@ class Part(Frozen):
     tolerance: Number | None = Field(None, gt=0, lt=1)
     bottleneck: Literal["proxy", "storage", "any"] = "proxy"
     differs: str = ""
+    premise: bool = False
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
@@ -42,11 +45,14 @@ class Part(Frozen):
             raise ValueError(
                 "'claimed_to' ends no range.\nMake it more than 'claimed', under the rule about."
             )
+        if self.premise and self.rule == "about":
+            raise ValueError("'premise' needs a side.\nSet 'rule' to above or below.")
         return self
 
     @property
     def slack(self) -> float:
-        return self.tolerance or (DEFAULT_TOLERANCE if self.rule == "about" else 0)
+        usual = RANGE_TOLERANCE if self.claimed_to else DEFAULT_TOLERANCE
+        return self.tolerance or (usual if self.rule == "about" else 0)
 
 
 class Claim(Part):

@@ -149,9 +149,9 @@ class Rig:
             self.set_users(variants, math.ceil(self.cell.scenario.user_count * step / steps))
             self.monitor.sleep(seconds / steps)
 
-    def turn_over(self, variants: Iterable[int]) -> None:
-        """Waits until every request now under way has ended."""
-        now = time.monotonic_ns()
+    def turn_over(self, variants: Iterable[int], at_s: float | None = None) -> None:
+        """Waits until every request that is under way now, or was at that time, has ended."""
+        now = time.monotonic_ns() if at_s is None else round(at_s * 1e9)
         largest = max(size.size_max for size in self.cell.scenario.used_sizes())
         # A delete may first wait for a read of the same object.
         limit_s = 2 * (REQUEST_TIMEOUT_S + largest / SLOWEST_BYTES_PER_S)
@@ -208,13 +208,21 @@ class Rig:
         self.cluster.lift_quotas()
         self.turn_over(self.everyone)
 
-    def measure(self, variants: tuple[int, ...], seconds: float, ramp_s: float = 0) -> Window:
-        """Requests that straddle either edge of the window run under the same load and limits."""
+    def measure(
+        self, variants: tuple[int, ...], seconds: float, ramp_s: float = 0, whole_round: bool = False
+    ) -> Window:
+        """Requests that straddle either edge of the window run under the same load and limits.
+
+        A saturated proxy answers in waves, and latency is that of the requests sent in the window. With
+        `whole_round`, the window stays open until every user has sent one.
+        """
         self._run_only(variants, ramp_s)
         self.monitor.sleep(POLL_S)
         self.turn_over(variants)
         start = self.monitor.sample()
         self.monitor.sleep(start + seconds - time.monotonic())
+        if whole_round:
+            self.turn_over(variants, start)
         end = self.monitor.sample()
         self.turn_over(variants)
         return Window(start_s=start, end_s=end, variants=variants)

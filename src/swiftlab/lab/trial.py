@@ -161,7 +161,10 @@ def _load(
     rig.rate = earlier.rate if earlier else _choose_rate(rig, plan)
     rig.enter("measuring", f"quota {quota:g} cores each" if quota else "no quota")
     ramp_s = plan.timing.ramp_s if plan.study == "errors" else 0
-    windows = tuple(rig.measure(variants, seconds, ramp_s) for variants, seconds in plan.slices(number))
+    whole_round = plan.study == "speed" and not rig.rate
+    windows = tuple(
+        rig.measure(variants, seconds, ramp_s, whole_round) for variants, seconds in plan.slices(number)
+    )
     profiles = [
         take_profile(rig, side, environment.images["tools"], plan.timing.measure_s)
         if plan.study == "profile"
@@ -190,7 +193,7 @@ def _load(
     rig.proxies.served.update(
         {(rig.cell.streams, i): side.generator.status.ok for i, side in enumerate(rig.sides)}
     )
-    rig.proxies.failed_requests |= any(side.generator.status.errors for side in rig.sides)
+    rig.proxies.failed_requests |= any(side.generator.status.errors or side.log.counts for side in rig.sides)
     rig.monitor.sample()
     records = [side.generator.records() for side in rig.sides]
     return TrialData(trial, records, rig.monitor.telemetry(), [side.log.text() for side in rig.sides])
