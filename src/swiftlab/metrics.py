@@ -1,6 +1,6 @@
 """The names of what the lab measures. A metric is compared as a ratio; a figure stands by itself."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Study = Literal["speed", "warm-up", "errors", "soak", "checks", "profile"]
 Metric = Literal[
@@ -49,8 +49,7 @@ FIGURES: dict[Study, tuple[Figure, ...]] = {
         "controller_socket_share",
     ),
 }
-# The studies that give ratios between variants.
-COMPARING: tuple[Study, ...] = ("speed", "errors")
+RATIOS: dict[Study, tuple[Metric, ...]] = {"speed": get_args(Metric), "errors": ("throughput",)}
 
 
 def is_figure(name: str) -> bool:

@@ -11,12 +11,15 @@ from swiftlab.base import BadInput, LabError
 from swiftlab.cpus import Layout
 from swiftlab.forecast import run_guess_s, suite_guesses_s
 from swiftlab.inputs import catalog
+from swiftlab.inputs.claim import picks
 from swiftlab.inputs.experiment import Preset
 from swiftlab.inputs.reading import suggest
+from swiftlab.inputs.suite import Suite
 from swiftlab.lab import state
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.run import INTERRUPTED, describe_host, execute, unfinished_starts
 from swiftlab.lab.shelf import Shelf
+from swiftlab.metrics import RATIOS
 from swiftlab.plan import Plan, Starts
 from swiftlab.planner import make_plan, make_profile_plan
 from swiftlab.report import scorecard, terminal
@@ -24,6 +27,32 @@ from swiftlab.report.progress import Progress
 from swiftlab.report.wording import Table, duration
 from swiftlab.saved import RUN_NAME, Stop, SuitePlan
 from swiftlab.store import RunFolder, SuiteFolder
+
+
+def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
+    known = [claim.id for plan in plans.values() for claim in plan.claims]
+    for name in suite.claims:
+        if name not in known:
+            raise BadInput(f"{path}: 'claims' has '{name}', which no experiment makes.", suggest(name, known))
+    for figure in suite.figures:
+        where = f"{path}: the figure '{figure.title}'"
+        if not (plan := plans.get(figure.experiment)):
+            raise BadInput(
+                f"{where} is of '{figure.experiment}', which the suite lacks.",
+                suggest(figure.experiment, list(plans)),
+            )
+        if figure.chart == "gain" and plan.study != "warm-up":
+            raise BadInput(f"{where} needs a warm-up study.", "Use another chart.")
+        if figure.chart == "ratios" and figure.metric not in RATIOS.get(plan.study, ()):
+            raise BadInput(
+                f"{where} is of '{figure.metric}', which the study '{plan.study}' does not compare.",
+                "Use another metric or chart.",
+            )
+        if not any(picks(figure.cell, cell.factors) for cell in plan.cells):
+            raise BadInput(
+                f"{where} has a 'cell' that matches none at the preset {plan.preset}.",
+                f"Use swept keys and values, as in {plan.cells[0].factors}.",
+            )
 
 
 def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[SuitePlan, list[Plan]]:
@@ -39,16 +68,7 @@ def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[
                 f"{path}: '{name}' cannot name the folder of its run.",
                 "List each experiment once, in a file with no other dot than that of .toml.",
             )
-    for figure in suite.figures:
-        if figure.experiment not in runs:
-            raise BadInput(
-                f"{path}: the figure '{figure.title}' is of '{figure.experiment}', which the suite lacks.",
-                suggest(figure.experiment, runs),
-            )
-        if figure.chart == "gain" and plans[runs.index(figure.experiment)].study != "warm-up":
-            raise BadInput(
-                f"{path}: the figure '{figure.title}' needs a warm-up study.", "Use another chart."
-            )
+    _check_references(suite, dict(zip(runs, plans, strict=True)), path)
     plan = SuitePlan(name=path.stem, source=source, preset=preset, seed=seed, suite=suite, runs=tuple(runs))
     return plan, plans
 

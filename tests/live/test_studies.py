@@ -21,8 +21,9 @@ variants.b.extends = "cpython"
 """
 EXPERIMENTS = {
     "cold": COMMON % (2, 1) + 'study = "warm-up"',
-    "shared": COMMON % (1, 1) + "share_proxies = true\nsweep.load.rate = ['off', 20]",
+    "shared": COMMON % (1, 2) + "share_proxies = true\nsweep.load.rate = ['off', 20]",
     "caches": COMMON % (0, 1) + 'study = "errors"\nmode = "solo"\ncluster.memcached_servers = 3',
+    "clients": COMMON % (0, 1) + 'study = "checks"\nvariants.pypy = {}',
     "leaky": COMMON % (20, 14)
     + """study = "soak"
     variants.b.middleware = ["leak"]
@@ -51,13 +52,12 @@ def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tm
     out = tmp_path / "out"
     summary = read_summary(out)
     assert summary["status"] == "complete" and {c["errors"] for c in summary["comparisons"]} == {0}
-    assert [cell["came_warm"] for name in EXPERIMENTS for cell in read_summary(out / name)["cells"]] == [
-        0,
-        1,
-        1,
-        0,
-        0,
-    ]
+    came_warm = [cell["came_warm"] for name in EXPERIMENTS for cell in read_summary(out / name)["cells"]]
+    assert came_warm == [0, 1, 1, 0, 0]
+    checks = read_summary(out / "clients")["checks"]
+    assert len(checks) == 3 * 8 and [check for check in checks if not check["passed"]] == []
+    assert shell(lab.service("storage1"), "ls -d /srv/node/d1/objects-1")
+    assert not lab.connect("cpython").get_account(prefix="swiftlab-load-check")[1]
     (data,) = RunFolder.open(out / "caches").load_trials()
     assert data.telemetry.sources("memcached") == ["memcached", "memcached2", "memcached3"]
     growth = {(g["variant"], g["resource"]): g for g in read_summary(out / "leaky")["growth"]}
@@ -65,28 +65,15 @@ def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tm
         ("b", "memory"),
         ("b", "descriptors"),
     }
+    assert growth["a", "descriptors"]["verdict"] == "no leak"
     assert growth["b", "memory"]["per_request"] == pytest.approx(100_000, rel=0.2)
     assert growth["b", "descriptors"]["per_request"] == pytest.approx(1, rel=0.2)
 
 
-def check(connection, key):
-    command = [
-        sys.executable,
-        ROOT / "images/tools/checks.py",
-        connection.authurl,
-        "system:root",
-        key,
-        "test-check",
-    ]
-    return json.loads(subprocess.check_output(command, timeout=300))
-
-
-def test_the_client_checks_pass_on_pypy_and_can_fail(lab):
-    connection = lab.connect("pypy")
-    assert [found for found in check(connection, "testpass") if not found["passed"]] == []
-    assert shell(lab.service("storage1"), "ls -d /srv/node/d1/objects-1")
-    assert not connection.get_account(prefix="test-check")[1]
-    assert {found["passed"] for found in check(connection, "wrong")} == {False}
+def test_the_client_checks_can_fail(lab):
+    arguments = [lab.connect("pypy").authurl, "system:root", "wrong", "test-check"]
+    output = subprocess.check_output([sys.executable, ROOT / "images/tools/checks.py", *arguments])
+    assert {found["passed"] for found in json.loads(output)} == {False}
 
 
 @pytest.mark.optional
@@ -99,8 +86,7 @@ def test_compatibility(lab, launch, tmp_path):
     lab.assert_tidy()
 
 
-@pytest.mark.optional
-@pytest.mark.parametrize("variant", ["cpython", "pypy"])
+@pytest.mark.parametrize("variant", ["cpython", pytest.param("pypy", marks=pytest.mark.optional)])
 def test_profile(lab, launch, tmp_path, variant):
     launch("profile", variant, "--preset", "smoke", "--out", "out").finish(limit_s=1200)
     shares = {reading["figure"]: reading["value"] for reading in read_summary(tmp_path / "out")["readings"]}

@@ -22,6 +22,8 @@ def judged(folder, rule, rate):
         ("claimed = 1.1\nclaimed_to = 1.5", 140, "reproduced"),
         ("claimed = 1.1\nclaimed_to = 1.5", 180, "stronger"),
         ("claimed = 1.08\nclaimed_to = 1.2", 100, "contradicted"),
+        ("claimed = 1.1\nclaimed_to = 1.2", 104, "weaker"),
+        ("claimed = 1", 100, "reproduced"),
         ('claimed = 1.4\nrule = "above"', 300, "reproduced"),
         ('claimed = 1.4\nrule = "above"', 120, "weaker"),
         ('claimed = 1.4\nrule = "above"', 140, "inconclusive"),
@@ -47,6 +49,20 @@ def test_the_least_favourable_part_decides_within_and_across_experiments(tmp_pat
     assert (both.verdict, both.measured) == ("weaker", pytest.approx(2)) and "(second)" in both.reason
     (merged,) = merge_claims([both, judged(tmp_path, "claimed = 2", 50)])
     assert (merged.verdict, len(merged.parts)) == ("contradicted", 3)
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(200, "weaker"), (101, "not-measurable")])
+def test_a_claim_whose_premise_fails_is_not_measurable(tmp_path, rate, verdict):
+    premise = '[[claims.also]]\nvariant = "pypy"\npremise = true\nrule = "above"\nclaimed = 1.5'
+    assert judged(tmp_path, f"claimed = 3\n{premise}", rate).verdict == verdict
+
+
+def test_a_node_that_swift_shunned_spoils_a_ratio_though_no_request_failed(tmp_path):
+    plan = plan_from(tmp_path, PAIR + CLAIM + "claimed = 2")
+    summary = analysis_of(plan, log_counts={"storage_error": 11}).summary
+    assert (summary.comparisons[0].verdict, summary.claims[0].verdict) == ("invalid", "inconclusive")
+    summary = analysis_of(plan, log_counts={"storage_error": 1}).summary
+    assert summary.claims[0].verdict == "reproduced" and "storage nodes" in summary.cells[0].warnings[0]
 
 
 def two_cells(folder, rule, rates):
@@ -97,6 +113,7 @@ def test_a_storage_bound_claim_needs_storage_to_be_the_limit(tmp_path):
         (USERS + CLAIM + "claimed = 2\ncell.user_count = 9", "matches no cell"),
         (PAIR + CLAIM + 'claimed = 2\nmetric = "thruput"', "Did you mean 'throughput'"),
         (PAIR + CLAIM + 'claimed = 2\nmetric = "leaks"', "the study 'speed' does not give"),
+        (PAIR + CLAIM + "claimed = 2\npremise = true", "needs a side"),
         (PAIR + CLAIM + "claimed = 0", "'claimed' is 0"),
         (PAIR + CLAIM + "claimed = 2\nclaimed_to = 1", "ends no range"),
         (PAIR + CLAIM + 'claimed = 2\n[[claims.also]]\nvariant = "pypi"\nclaimed = 1', "Did you mean 'pypy'"),

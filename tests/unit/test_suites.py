@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from rich.console import Console
@@ -18,6 +19,7 @@ from swiftlab.store import RunFolder, SuiteFolder
 
 SHARED = PAIR + "share_proxies = true\n[sweep.overrides]\n"
 SHARED += "crud_profile = [[0, 1, 0, 0], [1, 0, 0, 0]]\nuser_count = [1, 2, 3]\n"
+FIGURE = 'experiments = ["read"]\nfigures = [{title = "t", %s}]'
 
 
 def test_shared_proxies_serve_one_mix_and_every_cell_has_every_place(tmp_path):
@@ -55,6 +57,7 @@ def test_the_shelf_hands_proxies_only_to_the_same_trial_variants_and_mix(tmp_pat
     proxies = Proxies(plan.cells[0], [0, 1], members=[member], caches=[member], warmed={"work": [True]})
     kept = shelf.Shelf(engine)
     kept.expect([plan])
+    kept.offer(replace(proxies, failed_requests=True), 1)
     kept.offer(proxies, 0)
     kept.tidy()
     assert (engine.kept, engine.paused) == (({"id"}, {"id": True}) if spare else (set(), {}))
@@ -94,8 +97,10 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
         ('experiment = ["read"]', "Did you mean 'experiments'"),
         ('experiments = ["read", "read"]', "each experiment once"),
         ("experiments = []", "at least 1"),
-        ('experiments = ["read"]\nfigures = [{title = "t", experiment = "aa", chart = "ratios"}]', "lacks"),
-        ('experiments = ["read"]\nfigures = [{title = "t", experiment = "read", chart = "gain"}]', "warm-up"),
+        ('experiments = ["read"]\nclaims = ["read-thruput"]', "Did you mean 'read-throughput'"),
+        (FIGURE % 'experiment = "read", chart = "scatter", cell.user_count = 3', "matches none"),
+        (FIGURE % 'experiment = "aa", chart = "ratios"', "lacks"),
+        (FIGURE % 'experiment = "read", chart = "gain"', "warm-up"),
     ],
 )
 def test_a_broken_suite_names_the_file_and_the_fix(tmp_path, text, message):

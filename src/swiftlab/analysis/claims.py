@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, geometric_mean
 
 from swiftlab.analysis import stats
-from swiftlab.inputs.claim import Factors, Part, picks
+from swiftlab.inputs.claim import Claim, Factors, Part, picks
 from swiftlab.metrics import is_figure
 from swiftlab.plan import Plan
 from swiftlab.saved import Stop
@@ -24,6 +24,10 @@ WORST_FIRST: tuple[ClaimVerdict, ...] = (
 BEYOND_THE_HOST = ("unavailable", "disk")
 Ruling = tuple[ClaimVerdict, str]
 UNDECIDED: Ruling = ("inconclusive", "our interval is too wide to tell")
+NOT_PROVOKED: Ruling = (
+    "not-measurable",
+    "this host did not bring about the condition that the claim is about",
+)
 
 
 @dataclass(frozen=True)
@@ -113,11 +117,13 @@ def _rule(part: Part, value: float, low: float, high: float, margin: float) -> R
     if is_ratio and part.rule == "about" and most < 1:
         # A fall is judged like a rise.
         value, low, high, least, most = 1 / value, 1 / high, 1 / low, 1 / most, 1 / least
-    if is_ratio and least >= 1 and (high < 1 or stats.judge(low, high, margin, True) == "same"):
+    # A ratio of about 1 is a claim that there is no effect.
+    is_effect = is_ratio and (least > 1 + margin if part.rule == "about" else least >= 1)
+    if is_effect and (high < 1 or stats.judge(low, high, margin, True) == "same"):
         return "contradicted", "we find no effect in the claimed direction"
     if part.rule == "about":
         verdict, reason = _about(value, low, high, least, most, part.slack)
-        return UNDECIDED if verdict == "reproduced" and is_ratio and low <= 1 < least else (verdict, reason)
+        return UNDECIDED if verdict == "reproduced" and is_effect and low <= 1 else (verdict, reason)
     limit = least / (1 + part.slack)
     if low > limit:
         return "reproduced", "our whole interval is above the limit"
@@ -129,6 +135,13 @@ def _rule(part: Part, value: float, low: float, high: float, margin: float) -> R
     )
 
 
+def _premise(part: Part, value: float) -> Ruling:
+    """Whether this run had the condition is a fact about the run, and needs no interval."""
+    if value > part.claimed if part.rule == "above" else value < part.claimed:
+        return "reproduced", "this run had the condition that the claim is about"
+    return NOT_PROVOKED
+
+
 def _verdict(part: Part, ours: Ours | None, plan: Plan, stop: Stop | None, finished: bool) -> Ruling:
     wanted = [part.cell, part.against]
     if not all(any(picks(factors, cell.factors) for cell in plan.cells) for factors in wanted):
@@ -136,11 +149,13 @@ def _verdict(part: Part, ours: Ours | None, plan: Plan, stop: Stop | None, finis
     if not finished and stop and stop.kind in BEYOND_THE_HOST:
         return "not-measurable", f"this host could not run it: {stop.cause.rstrip('.')}"
     if ours is None:
-        return "inconclusive", "no trial finished"
+        return "inconclusive", "the run gives no such figure" if finished else "no trial finished"
     if plan.preset == "smoke":
         return "inconclusive", "the smoke preset gives no verdict"
     if ours.doubt:
         return "inconclusive", ours.doubt
+    if part.premise and ours.value is not None:
+        return _premise(part, ours.value)
     if ours.value is None or ours.low is None or ours.high is None:
         return "inconclusive", "there are too few trials for an interval"
     return _rule(part, ours.value, ours.low, ours.high, plan.margin)
@@ -172,10 +187,8 @@ def judge_claims(
     stop: Stop | None,
     finished: bool,
 ) -> tuple[ClaimResult, ...]:
-    def judge(part: Part) -> PartResult:
-        ours = _figure(part, readings) if is_figure(part.metric) else _ratio(part, comparisons)
-        verdict, reason = _verdict(part, ours, plan, stop, finished)
-        ours = ours or Ours()
+    def describe(part: Part, ours: Ours, ruling: Ruling) -> PartResult:
+        verdict, reason = ruling
         return PartResult(
             label=part.label or part.metric,
             experiment=plan.experiment,
@@ -191,7 +204,16 @@ def judge_claims(
             differs=part.differs if verdict in ("weaker", "stronger", "contradicted") else "",
         )
 
-    return tuple(_combine(c.id, c.source, c.text, list(map(judge, c.parts))) for c in plan.claims)
+    def judge(claim: Claim) -> ClaimResult:
+        parts = claim.parts
+        found = [_figure(p, readings) if is_figure(p.metric) else _ratio(p, comparisons) for p in parts]
+        rulings = [_verdict(p, ours, plan, stop, finished) for p, ours in zip(parts, found, strict=True)]
+        if NOT_PROVOKED in rulings:
+            rulings = [NOT_PROVOKED] * len(parts)
+        results = map(describe, parts, (ours or Ours() for ours in found), rulings)
+        return _combine(claim.id, claim.source, claim.text, list(results))
+
+    return tuple(map(judge, plan.claims))
 
 
 def merge_claims(claims: Iterable[ClaimResult]) -> list[ClaimResult]:

@@ -168,11 +168,12 @@ def check_results(plan: Plan, trials: Sequence[Trial]) -> list[CheckResult]:
 
 
 def of_checks(cell: Cell, results: list[CheckResult]) -> list[Reading]:
-    """A check that passes nowhere says nothing about a variant."""
-    passable = {result.name for result in results if result.passed}
+    """A check that passes nowhere with the same packages says nothing about a variant."""
+    extras = {variant.name: variant.extras for variant in cell.variants}
     readings = []
     for name in dict.fromkeys(result.variant for result in results):
+        passable = {r.name for r in results if r.passed and extras[r.variant] == extras[name]}
         failed = {result.name for result in results if result.variant == name and not result.passed}
-        doubt = "a check fails on every variant"
+        doubt = "a check fails on every variant with these packages"
         readings.append(_count(cell, name, "failed_checks", len(failed & passable), len(failed), doubt))
     return readings

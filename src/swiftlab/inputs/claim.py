@@ -7,7 +7,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from swiftlab.base import BadInput, Frozen
 from swiftlab.inputs.reading import Number, Word, suggest
-from swiftlab.metrics import COMPARING, FIGURES, Figure, Metric, Study, is_figure
+from swiftlab.metrics import FIGURES, RATIOS, Figure, Metric, Study, is_figure
 
 Factors = Mapping[str, Any]
 DEFAULT_TOLERANCE = 0.1
@@ -73,7 +73,7 @@ def picks(wanted: Factors, factors: Factors) -> bool:
 def check_claims(
     claims: Sequence[Claim], study: Study, names: list[str], baseline: str, cells: list[Factors], source: str
 ) -> None:
-    measured = [*FIGURES[study], *(get_args(Metric) if study in COMPARING else ())]
+    measured = [*FIGURES[study], *RATIOS.get(study, ())]
     for claim in claims:
         where = f"{source}: the claim '{claim.id}'"
         for part in claim.parts:
@@ -82,7 +82,9 @@ def check_claims(
                     f"{where} is about '{part.metric}', which the study '{study}' does not give.",
                     f"Change 'study', or use one of: {', '.join(measured)}.",
                 )
-            others = [name for name in names if name != baseline or is_figure(part.metric)]
+            # A warm-up is read against the baseline, as a ratio is.
+            stands_alone = is_figure(part.metric) and study != "warm-up"
+            others = [name for name in names if name != baseline or stands_alone]
             if part.variant not in others:
                 raise BadInput(
                     f"{where} is about '{part.variant}', which is not compared.",

@@ -125,6 +125,7 @@ def _paint_claims(claims: Sequence[ClaimResult], axes: Axes) -> None:
             alpha=0.6,
         )
         _interval(axes, row, part.measured, part.low, part.high, 1)
+        axes.text(1.02, row, part.verdict, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
     axes.plot([], [], "|", color=GREY, markersize=9, markeredgewidth=2, label="published")
     axes.plot([], [], MARKERS[1], color=COLOURS[1], label="ours")
     axes.axvline(1, color="black", linewidth=0.8)

@@ -8,16 +8,15 @@ from swiftlab.report.units import figure_range, figure_value
 from swiftlab.report.wording import Table
 from swiftlab.summary import ClaimResult, PartResult
 
+# Limits that only a count of 0 stays under. Time-outs are a mean over the trials.
+NONE_BELOW = {"leaks": 1, "failed_checks": 1, "memcached_timeouts": 0.01}
+
 
 def published(part: PartResult) -> str:
     claimed = figure_value(part.metric, part.claimed)
     if part.claimed_to:
         return f"{claimed} to {figure_value(part.metric, part.claimed_to)}"
-    if (part.rule, part.claimed) == ("below", 1) and part.metric in (
-        "leaks",
-        "failed_checks",
-        "memcached_timeouts",
-    ):
+    if part.rule == "below" and part.claimed <= NONE_BELOW.get(part.metric, -1):
         return "none"
     return claimed if part.rule == "about" else f"{part.rule} {claimed}"
 
