@@ -38,7 +38,7 @@ def _trial_s(plan: Plan, cell: Cell, warms: bool, came_warm: bool) -> float:
     warm_s = min(timing.warm_max_s, max(LEAST_WARM_S, needed * request_s) + 2 * round_s) if warms else 0
     slowdown = 0 if cell.load.rate else 1 if cell.limits.quota == "off" else QUOTA_SLOWDOWN
     measured_s = 0.0
-    for variants, seconds in plan.slices(0):
+    for variants, seconds in plan.slices(cell, 0):
         turn_s = round_s * len(variants) * slowdown
         measured_s += max(seconds, turn_s) * (3 if plan.study == "profile" else 1) + SLICE_GAP_S + 2 * turn_s
     rest_s = round_s * len(cell.variants) if cell.scenario.writes or plan.share_proxies else 0

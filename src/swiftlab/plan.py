@@ -49,6 +49,7 @@ class Cell(Frozen):
     load: Load = Load()
     cluster: ClusterShape = ClusterShape()
     warm_factor: float = 1
+    measure_factor: float = 1
     cpus: CpuPlan
 
     @property
@@ -132,17 +133,20 @@ class Plan(Frozen):
             for number in trials
         ]
 
-    def slices(self, trial: int) -> list[tuple[tuple[int, ...], float]]:
+    def measure_s(self, cell: Cell) -> float:
+        return self.timing.measure_s * cell.measure_factor
+
+    def slices(self, cell: Cell, trial: int) -> list[tuple[tuple[int, ...], float]]:
         """Which variants are measured, and for how many seconds, in order."""
-        count, timing = len(self.names), self.timing
+        count, seconds = len(self.names), self.measure_s(cell)
         if self.mode == "duet":
-            return [(tuple(range(count)), timing.measure_s)]
+            return [(tuple(range(count)), seconds)]
         # A lock-out outlasts a pause, so a second slice would only show the first one's end.
         if self.study == "errors":
-            return [((variant,), timing.measure_s) for variant in self.start_order(trial)]
-        rounds = count * math.ceil(timing.measure_s / timing.slice_s / count)
+            return [((variant,), seconds) for variant in self.start_order(trial)]
+        rounds = count * math.ceil(seconds / self.timing.slice_s / count)
         orders = balanced_orders(count, rounds, f"{self.seed}/{trial}")
-        return [((variant,), timing.measure_s / rounds) for order in orders for variant in order]
+        return [((variant,), seconds / rounds) for order in orders for variant in order]
 
 
 def balanced_orders(count: int, rounds: int, seed: str) -> list[list[int]]:

@@ -121,7 +121,7 @@ def _apply(overrides: Overrides, scenario: Scenario) -> Scenario:
 
 
 def _resolve_cell(
-    point: dict[tuple[str, ...], Any], warm_factor: float, inputs: Inputs, layout: Layout
+    point: dict[tuple[str, ...], Any], block: SweepBlock, inputs: Inputs, layout: Layout
 ) -> Cell:
     experiment = inputs.experiment
 
@@ -160,7 +160,8 @@ def _resolve_cell(
         limits=limits,
         load=load,
         cluster=cluster,
-        warm_factor=warm_factor,
+        warm_factor=block.warm_factor,
+        measure_factor=block.measure_factor,
         cpus=cpus,
     )
 
@@ -181,7 +182,7 @@ def _resolve_sweep(block: SweepBlock, inputs: Inputs, layout: Layout) -> list[Ce
     axes |= {("settings", name, k): v for name, section in block.settings.items() for k, v in section.items()}
     _check_count(math.prod(map(len, axes.values())), inputs.source)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    return [_resolve_cell(point, block.warm_factor, inputs, layout) for point in points]
+    return [_resolve_cell(point, block, inputs, layout) for point in points]
 
 
 def _check_count(count: int, source: str) -> None:

@@ -157,16 +157,22 @@ def test_a_saved_plan_holds_no_secret(tmp_path):
     assert not any(secret in saved for secret in ("s3cret", "hunter2", "testpass"))
 
 
+def test_a_sweep_can_lengthen_its_own_windows(tmp_path):
+    text = HEAD + "[variants.pypy]\n[[sweeps]]\noverrides.user_count = [1]\n"
+    plan = plan_from(tmp_path, text + "[[sweeps]]\noverrides.user_count = [2]\nmeasure_factor = 3")
+    assert [plan.slices(cell, 0)[0][1] / plan.timing.measure_s for cell in plan.cells] == [1, 3]
+
+
 def test_solo_slices_are_balanced_and_shuffled(tmp_path):
     plan = plan_from(tmp_path, 'mode = "solo"\n' + HEAD + "[variants.pypy]")
-    slices = plan.slices(0)
+    slices = plan.slices(plan.cells[0], 0)
     positions = Counter((index % 3, variants) for index, (variants, _) in enumerate(slices))
     assert len(positions) == 9 and len(set(positions.values())) == 1
     assert sum(seconds for variants, seconds in slices if variants == (0,)) == pytest.approx(
         plan.timing.measure_s
     )
-    assert plan.slices(0) == slices
-    assert len({tuple(plan.slices(trial)) for trial in range(6)}) > 1
+    assert plan.slices(plan.cells[0], 0) == slices
+    assert len({tuple(plan.slices(plan.cells[0], trial)) for trial in range(6)}) > 1
     assert Counter(plan.start_order(trial)[0] for trial in range(6)) == {0: 2, 1: 2, 2: 2}
 
 

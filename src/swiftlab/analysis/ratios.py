@@ -50,7 +50,7 @@ def _compare_good_rates(plan: Plan, cell: Cell, trials: list[TrialMeasure], vari
     """Where errors are the finding. They make every metric meaningless but this one."""
     pair = (variant, plan.names.index(plan.baseline))
     # No good request counts as one, which keeps the ratio finite and can only understate it.
-    least = 1 / plan.timing.measure_s
+    least = 1 / plan.measure_s(cell)
     ours, base = ([float(np.fmax(t.sides[i].metrics["throughput"], least)) for t in trials] for i in pair)
     fields: dict[str, Any] = {
         "ratio": fmean(ours) / fmean(base),

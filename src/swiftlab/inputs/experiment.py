@@ -126,6 +126,7 @@ class SweepBlock(Sweep):
 
     presets: tuple[Preset, ...] = ()
     warm_factor: Number = Field(1, ge=0, le=1000)
+    measure_factor: Number = Field(1, ge=1, le=1000)
 
 
 class Experiment(Frozen):

@@ -91,7 +91,8 @@ def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp
     groups = _groups(rig, plan)
     for _ in range(0 if plan.preset == "smoke" else quotas.MAX_PROBES):
         rig.limit_proxies(quota)
-        windows = [rig.measure(group, PROBE_S) for group in groups]
+        # Less than a round would catch the proxy, or storage, between two waves.
+        windows = [rig.measure(group, PROBE_S, whole_round=True) for group in groups]
         found = pressure(rig.monitor.telemetry(), windows, rig.cell, quota)
         if quotas.is_enough(found):
             break
@@ -162,9 +163,8 @@ def _load(
     rig.enter("measuring", f"quota {quota:g} cores each" if quota else "no quota")
     ramp_s = plan.timing.ramp_s if plan.study == "errors" else 0
     whole_round = plan.study == "speed" and not rig.rate
-    windows = tuple(
-        rig.measure(variants, seconds, ramp_s, whole_round) for variants, seconds in plan.slices(number)
-    )
+    slices = plan.slices(rig.cell, number)
+    windows = tuple(rig.measure(variants, seconds, ramp_s, whole_round) for variants, seconds in slices)
     profiles = [
         take_profile(rig, side, environment.images["tools"], plan.timing.measure_s)
         if plan.study == "profile"
