@@ -75,7 +75,7 @@ def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[
 
 def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: list[Starts]) -> None:
     guesses_s = list(map(run_guess_s, suite_guesses_s(plans, starts)))
-    terminal.say(console, [f"{suite.name}: {suite.suite.description}", ""], "bold")
+    terminal.say(console, [f"{suite.name}: {suite.suite.description}".removesuffix(": "), ""], "bold")
     rows = [
         [plan.experiment, plan.description, duration(seconds) if seconds else "done"]
         for plan, seconds in zip(plans, guesses_s, strict=True)
@@ -143,7 +143,8 @@ def publish(console: Console, folder: SuiteFolder) -> bool:
         folder.write("scorecard.svg", chart.svg)
 
     terminal.say(console, ["", suite.headline(summary), ""], "bold")
-    terminal.show_table(console, scorecard.table(summary.claims, reasons=False))
+    if summary.claims:
+        terminal.show_table(console, scorecard.table(summary.claims, reasons=False))
     terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
     terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
     return summary.status == "complete"

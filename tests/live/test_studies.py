@@ -65,7 +65,7 @@ def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tm
         ("b", "memory"),
         ("b", "descriptors"),
     }
-    assert growth["a", "descriptors"]["verdict"] == "no leak"
+    assert growth["a", "memory"]["verdict"] == "no leak"
     assert growth["b", "memory"]["per_request"] == pytest.approx(100_000, rel=0.2)
     assert growth["b", "descriptors"]["per_request"] == pytest.approx(1, rel=0.2)
 

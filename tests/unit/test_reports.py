@@ -1,4 +1,4 @@
-"""The commands that work on a saved run. tests/data/format-1 is a real one, and must always open."""
+"""The commands that work on a saved run. tests/data/format-1* are real ones, and must always open."""
 
 import csv
 import json
@@ -63,6 +63,16 @@ def test_a_format_1_run_is_judged_as_it_was(swiftlab, run):
     with (run / "comparisons.csv").open() as file:
         assert float(next(csv.DictReader(file))["ratio"]) == first["ratio"]
     assert "| Throughput |" in (run / "report.md").read_text()
+
+
+@pytest.mark.parametrize("kind", ["suite", "profile"])
+def test_a_format_1_suite_or_profile_is_judged_as_it_was(swiftlab, tmp_path, kind):
+    saved = SAVED.with_name(f"format-1-{kind}")
+    copy = shutil.copytree(saved, tmp_path / kind, ignore=shutil.ignore_patterns("summary.json"))
+    swiftlab("report", copy)
+    assert (summaries := list(saved.rglob("summary.json")))
+    for path in summaries:
+        assert_holds(json.loads((copy / path.relative_to(saved)).read_text()), json.loads(path.read_text()))
 
 
 def test_a_trial_cut_off_while_it_was_saved_is_not_seen(run):

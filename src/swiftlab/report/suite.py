@@ -73,11 +73,9 @@ def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
 def markdown(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
     blocks = [f"# swiftlab: {literal(plan.name)}", f"**{literal(headline(summary))}**"]
     blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
-    blocks += [
-        markdown_table(scorecard.table(summary.claims)),
-        "To repeat the run:",
-        f"    {repeat_command(plan)}",
-    ]
+    if summary.claims:
+        blocks.append(markdown_table(scorecard.table(summary.claims)))
+    blocks += ["To repeat the run:", f"    {repeat_command(plan)}"]
     blocks += ["## Hardware", markdown_table(_hardware(runs))]
     if plan.suite.differences:
         blocks += [
