@@ -16,6 +16,7 @@ class Request(NamedTuple):
     path: str
     port: int
     headers: dict
+    filling: bytes
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -73,7 +74,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path in ("/v2.0/tokens", "/v3/auth/tokens"):
             return self.keystone(json.loads(self.body)["auth"])
         headers = {name.lower(): value for name, value in self.headers.items()}
-        swift.requests.append(Request(self.command, unquote(self.path), self.client_address[1], headers))
+        port, filling = self.client_address[1], bytes(set(self.body))
+        swift.requests.append(Request(self.command, unquote(self.path), port, headers, filling))
         if self.headers["X-Auth-Token"] != swift.token:
             return self.reply(401)
         return swift.fault(self) if swift.fault else self.serve()

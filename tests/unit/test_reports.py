@@ -70,8 +70,7 @@ def test_a_format_1_suite_or_profile_is_judged_as_it_was(swiftlab, tmp_path, kin
     saved = SAVED.with_name(f"format-1-{kind}")
     copy = shutil.copytree(saved, tmp_path / kind, ignore=shutil.ignore_patterns("summary.json"))
     swiftlab("report", copy)
-    assert (summaries := list(saved.rglob("summary.json")))
-    for path in summaries:
+    for path in saved / "summary.json", *saved.glob("*/summary.json"):
         assert_holds(json.loads((copy / path.relative_to(saved)).read_text()), json.loads(path.read_text()))
 
 

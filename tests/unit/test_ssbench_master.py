@@ -58,7 +58,9 @@ def test_every_scenario_key_reaches_the_server_and_the_file(master, swift):
     assert {r.headers["x-delete-after"] for r in puts if r.path not in made} == {"900"}
     # Only preloaded objects stay.
     assert 0 < max(int(path[-6:]) for path in swift.objects()) <= 30
-    assert {bytes(set(body)) for body in swift.objects().values()} == {b"A", b"B"}
+    last = {r.path: r.filling for r in puts if r.path not in made}
+    updated = {f"/v1/a/{r['container']}/{r['name']}" for r in records if r["type"] == "update_object"}
+    assert updated and last == {path: b"B" if path in updated else b"A" for path in last}
 
 
 def test_a_preload_is_reused_and_a_seed_repeats_the_draws(master, swift):
