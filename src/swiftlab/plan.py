@@ -50,6 +50,7 @@ class Cell(Frozen):
     cluster: ClusterShape = ClusterShape()
     warm_factor: float = 1
     measure_factor: float = 1
+    max_trials: int | None = None
     cpus: CpuPlan
 
     @property
@@ -114,23 +115,33 @@ class Plan(Frozen):
         """Each variant starts first, and gets each set of containers, equally often."""
         return balanced_orders(len(self.names), trial + 1, f"{self.seed}")[trial]
 
+    def trials(self, cell: Cell) -> int:
+        return min(self.timing.trials, cell.max_trials or self.timing.trials)
+
+    @property
+    def total_trials(self) -> int:
+        return sum(map(self.trials, self.cells))
+
     def starts(self) -> Starts:
-        cells, trials = range(len(self.cells)), range(self.timing.trials)
         if not self.share_proxies:
-            return [(number, [cell]) for cell in cells for number in trials]
+            return [
+                (number, [at]) for at, cell in enumerate(self.cells) for number in range(self.trials(cell))
+            ]
 
         # A JIT gains a little for long after its warm-up, so no cell may always come last.
         def shuffled(group: list[int], number: int) -> list[int]:
-            return [group[at] for at in balanced_orders(len(group), number + 1, f"{self.seed}/cells")[number]]
+            order = balanced_orders(len(group), number + 1, f"{self.seed}/cells")[number]
+            return [group[at] for at in order if number < self.trials(self.cells[group[at]])]
 
         # Code that a JIT has fitted to reading is not what it would have made for writing.
         mixes: dict[str, dict[str, list[int]]] = {}
         for index, cell in enumerate(self.cells):
             mixes.setdefault(cell.operations, {}).setdefault(cell.work, []).append(index)
         return [
-            (number, [cell for group in works.values() for cell in shuffled(group, number)])
+            (number, cells)
             for works in mixes.values()
-            for number in trials
+            for number in range(self.timing.trials)
+            if (cells := [cell for group in works.values() for cell in shuffled(group, number)])
         ]
 
     def measure_s(self, cell: Cell) -> float:

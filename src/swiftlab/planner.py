@@ -162,6 +162,7 @@ def _resolve_cell(
         cluster=cluster,
         warm_factor=block.warm_factor,
         measure_factor=block.measure_factor,
+        max_trials=block.max_trials,
         cpus=cpus,
     )
 

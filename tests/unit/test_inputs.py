@@ -163,6 +163,15 @@ def test_a_sweep_can_lengthen_its_own_windows(tmp_path):
     assert [plan.slices(cell, 0)[0][1] / plan.timing.measure_s for cell in plan.cells] == [1, 3]
 
 
+@pytest.mark.parametrize("share", ["true", "false"])
+def test_a_sweep_can_have_fewer_trials(tmp_path, share):
+    text = f"share_proxies = {share}\n{HEAD}[variants.pypy]\n[[sweeps]]\noverrides.user_count = [1]\n"
+    plan = plan_from(tmp_path, text + "[[sweeps]]\noverrides.user_count = [2]\nmax_trials = 2")
+    numbers = [[number for number, cells in plan.starts() if cell in cells] for cell in (0, 1)]
+    assert numbers == [list(range(plan.timing.trials)), [0, 1]]
+    assert plan.total_trials == plan.timing.trials + 2
+
+
 def test_solo_slices_are_balanced_and_shuffled(tmp_path):
     plan = plan_from(tmp_path, 'mode = "solo"\n' + HEAD + "[variants.pypy]")
     slices = plan.slices(plan.cells[0], 0)

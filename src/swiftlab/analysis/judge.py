@@ -122,7 +122,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
             growth += (own := readings.growth(plan, cell, trials))
             figures += readings.of_growth(cell, own)
 
-    finished, planned = len(measured) + len(checked), len(plan.cells) * plan.timing.trials
+    finished, planned = len(measured) + len(checked), plan.total_trials
     warnings = [
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]

@@ -127,6 +127,7 @@ class SweepBlock(Sweep):
     presets: tuple[Preset, ...] = ()
     warm_factor: Number = Field(1, ge=0, le=1000)
     measure_factor: Number = Field(1, ge=1, le=1000)
+    max_trials: Whole | None = Field(None, ge=1, le=1000)
 
 
 class Experiment(Frozen):

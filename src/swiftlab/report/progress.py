@@ -49,9 +49,10 @@ class Progress:
         return max(this - spent, spent / 5) + sum(self._guesses[done + 1 :]) * pace + (self._later_s or 0)
 
     def begin_trial(self, cell: int, number: int) -> None:
-        title = cell_title(self._plan.cells[cell].factors, brief=True)
+        own = self._plan.cells[cell]
+        title = cell_title(own.factors, brief=True)
         lead = "Trial" if self._later_s is None else f"{self._plan.experiment}, trial"
-        self._label = f"{lead} {number + 1}/{self._plan.timing.trials}" + (f" ({title})" if title else "")
+        self._label = f"{lead} {number + 1}/{self._plan.trials(own)}" + (f" ({title})" if title else "")
         self._began = self._clock()
 
     def show(self, phase: str, detail: str) -> None:

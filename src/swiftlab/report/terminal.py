@@ -47,7 +47,7 @@ def show_table(console: Console, table: Table) -> None:
 
 
 def show_plan(console: Console, plan: Plan) -> None:
-    cpus, trials = plan.cells[0].cpus, len(plan.cells) * plan.timing.trials
+    cpus, trials = plan.cells[0].cpus, plan.total_trials
     say(
         console,
         [f"{plan.experiment}: {plan.description}" if plan.description else f"Experiment {plan.experiment}"],
