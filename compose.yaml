@@ -47,6 +47,7 @@ x-debian-base: &debian-base
 
 x-storage: &storage
   <<: *swift
+  image: ${SWIFTLAB_IMAGES:-swiftlab}-swift:${SWIFTLAB_STORAGE_VARIANT:-cpython}
   command: [serve, storage]
   environment:
     <<: *layout
@@ -172,6 +173,7 @@ services:
     environment:
       <<: *layout
       SWIFTLAB_IMAGES: ${SWIFTLAB_IMAGES:-swiftlab}
+      SWIFTLAB_DEBIAN_MIRROR: ${SWIFTLAB_DEBIAN_MIRROR:-}
     labels: {swiftlab.tier: generator}
     ulimits: *many-files
     # Telemetry reads the other containers' counters from /proc and the cgroup tree.

@@ -1,4 +1,4 @@
-# Unmodified Swift on any Python runtime. RUNTIME_BASE supplies the interpreter, pip and a C toolchain.
+# Unmodified Swift on any Python runtime. RUNTIME_BASE supplies the interpreter, pip, and a C toolchain or apt.
 # The steps are few, since on some storage drivers each costs a walk over all the image's files.
 ARG DEBIAN_BASE
 ARG RUNTIME_BASE
@@ -11,11 +11,13 @@ RUN mkdir /src && cd /src \
  && apt-get update \
  && apt-get source --download-only liberasurecode \
  && mv liberasurecode_1.6.3.orig.tar.?z liberasurecode.tar && rm -r /var/lib/apt/lists
-COPY images/ca images/swift/install images/swift/*.txt /src/
+COPY images/ca images/stand-ins/toolchain images/swift/install images/swift/*.txt /src/
 
 FROM ${RUNTIME_BASE}
 ARG RUNTIME_BASE
 ARG PYTHON=python
+USER root
+ENTRYPOINT []
 # PyPy would size its nursery from the host's cache, and its speed would differ from host to host.
 # This is what it takes on the article's Xeon E5-2699 v4: half of a 55 MB cache.
 ENV SWIFTLAB_BASE=${RUNTIME_BASE} PYTHON=${PYTHON} PYPY_GC_NURSERY=28MB \

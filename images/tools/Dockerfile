@@ -1,8 +1,6 @@
 # Profilers and clients, for `swiftlab profile` and the study "checks". The runner builds it on itself.
 ARG BASE
 FROM ${BASE}
-ARG FINGERPRINT
-ENV SWIFTLAB_FINGERPRINT=${FINGERPRINT}
 COPY . /usr/lib/swiftlab/tools/
 RUN apt-get update \
  && apt-get install -y --no-install-recommends linux-perf \

@@ -25,7 +25,8 @@ find_mmdebstrap() {
 describe_stand_in() {
     local path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
     # The part of buildpack-deps that images/swift and images/extras use.
-    local toolchain=autoconf,automake,ca-certificates,g++,libffi-dev,libssl-dev,libtool,libxslt1-dev,make,netbase,xz-utils,zlib1g-dev
+    local toolchain
+    toolchain=$(tr ' ' , <"$ROOT/images/stand-ins/toolchain")
     case $1 in
         debian)
             suite=trixie packages=apt

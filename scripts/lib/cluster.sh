@@ -54,6 +54,16 @@ state_of() {
         '{{if .State.Running}}{{if .State.Health}}{{.State.Health.Status}}{{end}}{{else if .State.ExitCode}}failed{{end}}'
 }
 
+# Served proxies end with memcached, but too late for Compose to remove their network.
+stop_serving() {
+    local id label
+    label=swiftlab.served-by=$(given COMPOSE_PROJECT_NAME)
+    for id in $(docker ps -aq --filter "label=$label"); do
+        docker rm --force "$id" >/dev/null 2>&1 || true
+        for _ in {1..50}; do docker inspect "$id" >/dev/null 2>&1 || break; sleep 0.2; done
+    done
+}
+
 cluster_is_up() { [ "$(state_of proxy-pypy)" = healthy ]; }
 
 # Starting or rebuilding anything would disturb the measurement, so this comes before either.
@@ -95,8 +105,15 @@ explain_failed_start() {
     die_with_log "The cluster did not start." "The lines above say why. 'docker compose down' gives a fresh start and keeps the data."
 }
 
+# The runner builds every variant but the standing proxies' two.
+build_storage() {
+    is_set SWIFTLAB_STORAGE_VARIANT || return 0
+    compose run --rm -T --no-deps runner build "$(given SWIFTLAB_STORAGE_VARIANT)" >&2 </dev/null
+}
+
 start_cluster() {
     local service state
+    build_storage
     cluster_is_up || say "Starting the cluster"
     compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start
     for service in "${SERVICES[@]}"; do

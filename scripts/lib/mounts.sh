@@ -34,6 +34,26 @@ mount_arguments() {
     done
 }
 
+# Usage: mount_named_folders FILE   Those that an experiment, or a saved plan, builds its variants from.
+mount_named_folders() {
+    local named here
+    here=$(cd -- "$(dirname -- "$1")" && pwd)
+    while IFS= read -r named; do
+        case $named in \~ | \~/*) named=$HOME${named#\~} ;; /*) ;; *) named=$here/$named ;; esac
+        [ ! -d "$named" ] || mount_checkout "$named"
+    done < <(tr -d '\0' <"$1" | grep -aoE "(swift_source|middleware_folder)\"? *[=:] *(\"[^\"]*\"|'[^']*')" |
+        sed -E -e 's/^[^=:]*[=:] *.//' -e 's/.$//')
+}
+
+# A linked work tree keeps its history in another folder.
+mount_checkout() {
+    mount_arguments "$1"
+    [ ! -f "$1/.git" ] || mount_arguments "$(sed -n 's|^gitdir: \(.*\)/worktrees/[^/]*$|\1|p' "$1/.git")"
+}
+
+# Passed on by name alone, which keeps their values off Docker's command line.
+credential_names() { compgen -e | grep -E '^(ST|OS)_' || true; }
+
 # The mount would be the whole host; the runner will report that the path is not there.
 mount_folder_unless_root() { [ "$1" = / ] || mount_folder "$1"; }
 

@@ -1,5 +1,6 @@
 """Everything that a run will do, as planner.py resolves it. Pure."""
 
+import hashlib
 import math
 import random
 import re
@@ -8,12 +9,14 @@ from typing import Any
 from swiftlab.base import Frozen
 from swiftlab.cpus import CpuPlan
 from swiftlab.inputs.claim import Claim
-from swiftlab.inputs.experiment import ClusterShape, Driver, Limits, Load, Mode, Preset, Profiler, Timing
+from swiftlab.inputs.experiment import ClusterShape, Driver, Limits, Load, Mode, Preset, Timing
 from swiftlab.inputs.scenario import Scenario
+from swiftlab.inputs.variant import Profiler
 from swiftlab.metrics import Study
 
 FORMAT = 1
 CHUNK_BYTES = 65_536
+DEFAULT_WARM_REQUESTS = 1000
 # `user_` lines hold tempauth's keys.
 SECRET_NAME = re.compile(r"pass|secret|credential|(^|_)(key|token)($|_)|^user(64)?_", re.IGNORECASE)
 HIDDEN = "<hidden>"
@@ -26,7 +29,18 @@ Starts = list[tuple[int, list[int]]]
 class Variant(Frozen):
     name: str
     runtime: str
+    # Of a runtime that the runner builds. Compose builds the others.
+    base: str | None = None
+    python: str | None = None
+    swift: str | None = None
+    swift_source: str | None = None
+    swift_ref: str | None = None
     extras: str | None = None
+    packages: tuple[str, ...] = ()
+    middleware_folder: str | None = None
+    # An existing cluster, of which the lab starts nothing.
+    auth_url: str | None = None
+    credentials: str | None = None
     profiler: Profiler = "py-spy"
     warm_requests: int
     settings: Sections
@@ -34,7 +48,15 @@ class Variant(Frozen):
 
     @property
     def image_tag(self) -> str:
-        return f"{self.runtime}-{self.extras}" if self.extras else self.runtime
+        """By the recipe and not by the files' content, so that a rebuild replaces the image."""
+        own = (self.swift, self.swift_source, self.swift_ref, self.packages, self.middleware_folder)
+        digest = hashlib.sha256(repr(own).encode()).hexdigest()[:12] if any(own) else None
+        return "-".join(filter(None, (self.runtime, self.extras, digest)))
+
+    @property
+    def role(self) -> str:
+        """Its image's key in environment.json."""
+        return f"proxy:{self.image_tag}"
 
     def secrets(self) -> list[str]:
         tables = [self.environment, *self.settings.values()]
@@ -61,6 +83,10 @@ class Cell(Frozen):
     def streams(self) -> bool:
         """Whether objects span several of the proxy's chunks, and so run loops that small ones do not."""
         return any(size.size_max > CHUNK_BYTES for size in self.scenario.used_sizes())
+
+    @property
+    def can_saturate(self) -> bool:
+        return not self.load.rate and self.scenario.user_count > 1
 
     @property
     def work(self) -> str:
@@ -92,6 +118,9 @@ class Plan(Frozen):
     share_proxies: bool = False
     baseline: str
     margin: float
+    fail_if_slower: float | None = None
+    # What repeats the run, where that is not `run` or `profile` with the source.
+    command: tuple[str, ...] = ()
     timing: Timing
     claims: tuple[Claim, ...]
     proxy_conf: Sections
@@ -100,6 +129,10 @@ class Plan(Frozen):
     @property
     def names(self) -> list[str]:
         return [variant.name for variant in self.cells[0].variants]
+
+    @property
+    def has_remote(self) -> bool:
+        return any(variant.auth_url for variant in self.cells[0].variants)
 
     def without_secrets(self) -> "Plan":
         data = self.model_dump()

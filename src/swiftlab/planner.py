@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,92 +18,21 @@ from swiftlab.inputs.experiment import (
     Preset,
     SweepBlock,
     Timing,
-    VariantFile,
 )
 from swiftlab.inputs.reading import suggest, validate
 from swiftlab.inputs.scenario import Scenario
+from swiftlab.inputs.variant import VariantFile
 from swiftlab.metrics import Study
-from swiftlab.plan import HIDDEN, SECRET_NAME, Cell, Plan, Sections, Variant
+from swiftlab.plan import HIDDEN, SECRET_NAME, Cell, Plan
+from swiftlab.variants import merge, resolve_variant
 
 MAX_CELLS = 256
-DEFAULT_WARM_REQUESTS = 1000
 PRESETS: dict[Preset, Timing] = {
     "smoke": Timing(trials=2, ramp_s=1, warm_max_s=2, measure_s=2, slice_s=1),
     "quick": Timing(trials=6, measure_s=12),
     "full": Timing(trials=12, measure_s=20, warm_factor=2, warm_max_s=600),
     "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900, warm_factor=2),
 }
-
-
-def _merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
-    merged: Sections = {}
-    for layer in layers:
-        for section, values in layer.items():
-            merged.setdefault(section, {}).update(values)
-    return merged
-
-
-def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:
-    """Swift ignores a section that nothing uses, so a typo would measure no change at all."""
-    for section, values in settings.items():
-        if section not in known and not {"use", "paste.filter_factory"} & set(values):
-            raise BadInput(f"{where}: proxy-server.conf has no section '{section}'.", suggest(section, known))
-
-
-def _resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs) -> Variant:
-    where = f"{inputs.source}: variants.{name}"
-    shipped = inputs.shipped_variants
-    parent_name = own.extends or name
-    if parent_name not in shipped and (own.extends or not own.runtime):
-        raise BadInput(
-            f"{where}: no shipped variant is called '{parent_name}'.",
-            f"{suggest(parent_name, shipped)} A new variant names its starting point with `extends`.",
-        )
-    parent = shipped.get(parent_name, VariantFile())
-    settings = _merge(parent.settings, own.settings)
-    _check_sections(settings, inputs.proxy_conf, f"{where}.settings")
-    _check_sections(swept, _merge(inputs.proxy_conf, settings), f"{inputs.source}: sweep.settings")
-    settings = _merge(settings, swept)
-
-    if added := [*parent.middleware, *own.middleware]:
-        conf = _merge(inputs.proxy_conf, settings)
-        for filter_name in added:
-            if f"filter:{filter_name}" not in conf:
-                raise BadInput(
-                    f"{where}.middleware: '{filter_name}' is not defined.",
-                    f'Define it in [variants.{name}.settings."filter:{filter_name}"].',
-                )
-        pipeline = conf["pipeline:main"]["pipeline"].split()
-        # After auth, and ahead of the closing "proxy-logging proxy-server".
-        pipeline[-2:-2] = added
-        settings = _merge(settings, {"pipeline:main": {"pipeline": " ".join(pipeline)}})
-
-    pipeline = _merge(inputs.proxy_conf, settings)["pipeline:main"]["pipeline"].split()
-    for section in settings:
-        if section.startswith("filter:") and section.removeprefix("filter:") not in pipeline:
-            raise BadInput(
-                f"{where}: [{section}] has settings but is not in the pipeline, so they would do nothing.",
-                f'Add middleware = ["{section.removeprefix("filter:")}"] to the variant.',
-            )
-
-    runtime = own.runtime or parent.runtime or parent_name
-    # The need for warm-up comes with the runtime, whatever the variant extends.
-    relatives = [v for v in (parent, *shipped.values()) if v.runtime == runtime]
-    needs = (v.warm_requests for v in (own, *relatives) if v.warm_requests is not None)
-    extras = own.extras or parent.extras
-    if extras and extras not in inputs.extras:
-        raise BadInput(
-            f"{where}.extras: there is no images/extras/{extras}.txt.", suggest(extras, inputs.extras)
-        )
-    return Variant(
-        name=name,
-        runtime=runtime,
-        extras=extras,
-        profiler=next((v.profiler for v in (own, *relatives) if v.profiler), "py-spy"),
-        warm_requests=next(needs, DEFAULT_WARM_REQUESTS),
-        settings=settings,
-        environment=parent.environment | own.environment,
-    )
 
 
 def _apply(overrides: Overrides, scenario: Scenario) -> Scenario:
@@ -133,7 +61,7 @@ def _resolve_cell(
     limits = validate(Limits, dict(experiment.cpu) | swept("cpu"), f"{source}.cpu")
     load = validate(Load, dict(experiment.load) | swept("load"), f"{source}.load")
     cluster = validate(ClusterShape, dict(experiment.cluster) | swept("cluster"), f"{source}.cluster")
-    settings = _merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
+    settings = merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
     checked = overrides.model_dump(mode="json") | dict(limits) | dict(load) | dict(cluster)
     checked["rate"] = load.rate or "off"
     factors = {
@@ -150,7 +78,7 @@ def _resolve_cell(
             'Lower it, or use "off".',
         )
     variants = tuple(
-        _resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items()
+        resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items()
     )
     scenario = _apply(overrides, inputs.scenario)
     return Cell(
@@ -237,6 +165,33 @@ def _check_study(plan: Plan) -> None:
         raise BadInput(f"{source}: the study 'checks' has no load to sweep.", "Remove 'sweep'.")
 
 
+def _for_remote(inputs: Inputs, driver: Driver) -> Inputs:
+    """The defaults, and the limits, of an experiment with an existing cluster."""
+    experiment = inputs.experiment
+    if not (name := next((name for name, own in experiment.variants.items() if own.auth_url), None)):
+        return inputs
+    blocks, given = experiment.sweeps or (experiment.sweep,), experiment.cpu.model_fields_set
+    quotas = [experiment.cpu.quota] * ("quota" in given) + [q for b in blocks for q in b.cpu.get("quota", ())]
+    impossible = {
+        f"the study '{experiment.study}'": experiment.study != "speed",
+        "'share_proxies'": experiment.share_proxies,
+        "'sweep.settings'": any(block.settings for block in blocks),
+        'cpu.quota = "auto"': "auto" in quotas,
+        "--driver ssbench": driver == "ssbench",
+    }
+    if what := next((what for what, is_asked in impossible.items() if is_asked), None):
+        raise BadInput(
+            f"{inputs.source}: {what} needs proxies of the lab's own, and '{name}' is an existing cluster.",
+            "Remove one or the other.",
+        )
+    changes = {
+        "cpu": experiment.cpu if "quota" in given else experiment.cpu.model_copy(update={"quota": "off"}),
+        # Two URLs may lead to the same storage, where the faster would take from the slower.
+        "mode": experiment.mode if "mode" in experiment.model_fields_set else "solo",
+    }
+    return replace(inputs, experiment=experiment.model_copy(update=changes))
+
+
 def _plan(
     inputs: Inputs,
     study: Study,
@@ -289,7 +244,23 @@ def make_plan(
     driver: Driver = "builtin",
     ssbench_master: str | None = None,
 ) -> Plan:
-    return _plan(inputs, inputs.experiment.study, preset, layout, seed, driver, ssbench_master)
+    return _plan(
+        _for_remote(inputs, driver), inputs.experiment.study, preset, layout, seed, driver, ssbench_master
+    )
+
+
+def with_gate(plan: Plan, share: float | None) -> Plan:
+    if share is not None and plan.study != "speed":
+        raise BadInput(
+            f"{plan.source}: the study '{plan.study}' gives no speed to hold to a limit.",
+            "Leave --fail-if-slower out.",
+        )
+    if share is not None and plan.has_remote and any(cell.load.rate for cell in plan.cells):
+        raise BadInput(
+            f"{plan.source}: with 'load.rate' the gate needs CPU time, which an existing cluster hides.",
+            "Remove the rate, or leave --fail-if-slower out.",
+        )
+    return plan.model_copy(update={"fail_if_slower": share})
 
 
 def make_profile_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:

@@ -11,16 +11,19 @@ from swiftlab.analysis.judge import Analysis, analyse
 from swiftlab.base import BadInput, LabError
 from swiftlab.forecast import trial_guesses_s
 from swiftlab.inputs import catalog
-from swiftlab.lab import state
+from swiftlab.lab import remote, state
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.run import describe_environment, execute, unfinished_starts
 from swiftlab.lab.shelf import Shelf
 from swiftlab.plan import Plan
-from swiftlab.planner import make_plan
-from swiftlab.report import exports, terminal
+from swiftlab.planner import make_plan, with_gate
+from swiftlab.report import exports, terminal, wording
 from swiftlab.report.progress import Progress
 from swiftlab.saved import Environment
 from swiftlab.store import Folder, RunFolder
+from swiftlab.summary import Summary
+
+GATE_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 
 
 def plan_again(folder: RunFolder, source: str | None) -> Plan:
@@ -29,6 +32,7 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
     if source or any(variant.secrets() for variant in saved.cells[0].variants):
         inputs = catalog.load(source or saved.source)
         plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
+        plan = with_gate(plan, saved.fail_if_slower)
     else:
         cells = tuple(
             cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
@@ -56,8 +60,23 @@ def claim_lab() -> Iterator[Cluster]:
         yield cluster
 
 
+def _check_remotes(console: Console, plan: Plan, cluster: Cluster) -> None:
+    """A refused login should not have to wait for builds."""
+    for variant in (variant for variant in plan.cells[0].variants if variant.auth_url):
+        if not cluster.on_host_network:
+            raise BadInput(
+                f"The variant '{variant.name}' is an existing cluster, which this runner is not set up for.",
+                f"Name its experiment's own file to `{wording.typed()} run`.",
+            )
+        remote.credentials_of(variant)()
+    if plan.has_remote:
+        line = f"On an existing cluster, the run makes and then deletes containers named {remote.PREFIX}*."
+        terminal.say(console, [line])
+
+
 def prepare(console: Console, plan: Plan, cluster: Cluster, folder: RunFolder | None) -> Environment:
     """Gets the images ready, and holds a run that has trials to those that it began with."""
+    _check_remotes(console, plan, cluster)
     environment = describe_environment(plan, cluster, lambda line: terminal.say(console, [line]))
     if folder and not folder.trials():
         folder.save_environment(environment)
@@ -80,31 +99,35 @@ def write_reports(folder: RunFolder, analysis: Analysis) -> None:
     folder.write("report.html", render(analysis))
 
 
-def publish(console: Console, folder: RunFolder) -> bool:
-    """Returns whether the run is complete."""
+def publish(console: Console, folder: RunFolder) -> Summary:
     analysis = judge(folder)
     terminal.show_summary(console, analysis.summary)
     write_reports(folder, analysis)
     terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
-    return analysis.summary.status == "complete"
+    return analysis.summary
 
 
 def offer_resume(console: Console, folder: Folder) -> None:
-    terminal.say(console, [f"To go on: scripts/swiftlab run --resume {shlex.quote(str(folder.path))}"])
+    terminal.say(console, [f"To go on: {wording.typed()} run --resume {shlex.quote(str(folder.path))}"])
 
 
-def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> bool:
-    """`folder` is that of a run to resume. Returns whether all that was asked for was done."""
+def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> int:
+    """`folder` is that of a run to resume. Returns the exit status."""
     if out and not folder:
         RunFolder.check_free(out)
+    for variant in plan.cells[0].variants:
+        if variant.auth_url:
+            remote.credentials_of(variant)
     terminal.show_plan(console, plan)
     if dry_run:
-        return True
+        return 0
     with claim_lab() as cluster:
         environment = prepare(console, plan, cluster, folder)
         folder = folder or RunFolder.create(out, plan, environment)
         guesses_s = trial_guesses_s(plan, unfinished_starts(plan, folder.trials()))
         execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
-    if not (complete := publish(console, folder)):
+    summary = publish(console, folder)
+    if summary.status != "complete":
         offer_resume(console, folder)
-    return complete
+        return 1
+    return GATE_STATUS[summary.gate.outcome] if summary.gate else 0

@@ -23,6 +23,8 @@ class Image(Frozen):
     id: str
     base: str
     software: dict[str, str] = {}
+    # How the interpreter was built, and on what system.
+    build: dict[str, str] = {}
 
 
 class Finding(Frozen):

@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from swiftlab.base import BadInput
-from swiftlab.paths import require_kept
+from swiftlab.paths import hand_over, make_folder, require_kept
 from swiftlab.plan import FORMAT, Plan
 from swiftlab.records import with_every_field
 from swiftlab.saved import Environment, Stop, SuitePlan, Telemetry, Trial, TrialData, proxy_source
@@ -27,34 +27,10 @@ LATEST = RESULTS / "latest"
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def _hand_over(path: Path) -> None:
-    """The runner is root in its container, but what it writes belongs to the user."""
-    if os.geteuid() != 0:
-        return
-    if owner := os.environ.get("SWIFTLAB_OWNER"):
-        uid, gid = map(int, owner.split(":"))
-    else:
-        # A bare `docker compose up` does not say who ran it, so take the checkout's owner.
-        here = Path.cwd().stat()
-        uid, gid = here.st_uid, here.st_gid
-    try:
-        os.lchown(path, uid, gid)
-    except OSError:
-        # Docker Desktop's shared folders map owners themselves, and may refuse.
-        return
-
-
-def _make_folder(path: Path) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir()
-        _hand_over(path)
-
-
 def _seal(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
-    _hand_over(path)
+    hand_over(path)
 
 
 @dataclass(frozen=True)
@@ -75,14 +51,14 @@ class Folder:
         stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "_", name)[:60]
         names = (RESULTS / (f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
         folder = cls(out or next(path for path in names if not path.exists()))
-        _make_folder(folder.path)
+        make_folder(folder.path)
         return folder
 
     def _make_latest(self) -> None:
         if LATEST.is_symlink() or not LATEST.exists():
             LATEST.unlink(missing_ok=True)
             LATEST.symlink_to(self.path.name)
-            _hand_over(LATEST)
+            hand_over(LATEST)
 
     def write(self, name: str, text: str) -> None:
         draft = self.path / f".{name}.part"
@@ -110,7 +86,7 @@ class RunFolder(Folder):
     @classmethod
     def create(cls, out: Path | None, plan: Plan, environment: Environment) -> Self:
         folder = cls._new(out, plan.experiment)
-        _make_folder(folder.path / "trials")
+        make_folder(folder.path / "trials")
         folder.save_environment(environment)
         folder.write("plan.json", plan.without_secrets().model_dump_json(indent=2))
         if out is None:
@@ -153,7 +129,7 @@ class RunFolder(Folder):
     def save_trial(self, data: TrialData) -> None:
         draft = self.path / "trials" / ".part"
         shutil.rmtree(draft, ignore_errors=True)
-        _make_folder(draft)
+        make_folder(draft)
         (draft / "trial.json").write_text(data.trial.model_dump_json(indent=2) + "\n")
         np.savez_compressed(draft / "telemetry.npz", allow_pickle=False, **data.telemetry.columns)
         for index, (records, log) in enumerate(zip(data.records, data.logs, strict=True)):

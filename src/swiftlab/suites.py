@@ -61,6 +61,11 @@ def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[
     suite, path = found
     plans = [make_plan(catalog.load_in_suite(name, path), preset, layout, seed) for name in suite.experiments]
     plans += [make_profile_plan(catalog.load_profile(name), preset, layout, seed) for name in suite.profiles]
+    if remote := next((plan for plan in plans if plan.has_remote), None):
+        raise BadInput(
+            f"{path}: '{remote.experiment}' loads an existing cluster, which a suite cannot.",
+            "Take it out of 'experiments', and run it by itself.",
+        )
     runs = [plan.experiment for plan in plans]
     for name in runs:
         if runs.count(name) > 1 or not re.fullmatch(RUN_NAME, name):

@@ -13,6 +13,10 @@ from swiftlab.saved import Check, Stop
 
 ClaimVerdict = Literal["reproduced", "weaker", "stronger", "contradicted", "inconclusive", "not-measurable"]
 Status = Literal["complete", "partial", "failed"]
+GateOutcome = Literal["passed", "failed", "inconclusive"]
+DifferenceKind = Literal[
+    "cluster", "Swift", "interpreter", "build", "library", "middleware", "setting", "environment"
+]
 Figures = dict[str, float | None]
 
 
@@ -122,6 +126,8 @@ class VariantResult(Frozen):
     errors_outside_measurement: dict[str, int]
     usage: Figures
     planted_share: float | None
+    # An existing cluster, whose CPU time and process starts the lab cannot see.
+    remote: bool = False
 
 
 class CellResult(Frozen):
@@ -140,6 +146,23 @@ class CellResult(Frozen):
     warnings: tuple[str, ...]
 
 
+class Difference(Frozen):
+    """A value is None where that side has no such thing."""
+
+    variant: str
+    baseline: str
+    kind: DifferenceKind
+    name: str
+    value: str | None
+    baseline_value: str | None
+
+
+class Gate(Frozen):
+    outcome: GateOutcome
+    fail_if_slower: float
+    reasons: tuple[str, ...]
+
+
 class Summary(Frozen):
     format: int = FORMAT
     experiment: str
@@ -156,6 +179,8 @@ class Summary(Frozen):
     checks: tuple[CheckResult, ...] = ()
     claims: tuple[ClaimResult, ...]
     cells: tuple[CellResult, ...]
+    differences: tuple[Difference, ...] = ()
+    gate: Gate | None = None
     warnings: tuple[str, ...]
 
 

@@ -1,10 +1,20 @@
 import pytest
+from support.installed import Installed
 from support.lab import Lab, Launch
 
 
 @pytest.fixture(scope="session")
 def lab():
     return Lab()
+
+
+@pytest.fixture
+def installed(lab, tmp_path_factory):
+    """A second lab, from the installed package."""
+    own = Installed(tmp_path_factory.mktemp("installed"))
+    own.share_images(lab)
+    yield own
+    own("swiftlab", "down", "-v")
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ import subprocess
 import uuid
 
 import pytest
-from support.lab import PROJECT, ROOT, shell
+from support.lab import OWN_TO_A_LAB, PROJECT, ROOT, shell
 from support.synthetic import SCENARIO, write_experiment
 
 pytestmark = pytest.mark.live
-OWN_TO_A_LAB = ("COMPOSE_PROJECT_NAME", "SWIFTLAB_SUBNET", "SWIFTLAB_CPYTHON_PORT", "SWIFTLAB_PYPY_PORT")
 
 
 class Checkout:
@@ -23,20 +22,8 @@ class Checkout:
             ROOT, self.root, ignore=shutil.ignore_patterns(".git", ".venv", "results", "target", ".*cache")
         )
         self.env = {name: value for name, value in os.environ.items() if name not in OWN_TO_A_LAB}
-        storage, proxy = lab.service("storage1"), lab.service("proxy-cpython")
-        subnet = next(iter(storage.attrs["NetworkSettings"]["Networks"].values()))["IPAddress"].rpartition(
-            "."
-        )[0]
-        self.env["SWIFTLAB_IMAGES"] = proxy.attrs["Config"]["Image"].removesuffix("-swift:cpython")
-        lines = [line for line in self.settings() if "_BASE=" in line]
-        # The running lab's subnet, with the ports that go with it.
-        port = 8080 + 2 * int(subnet.rpartition(".")[2])
-        lines += [
-            f"SWIFTLAB_SUBNET={subnet}",
-            f"SWIFTLAB_CPYTHON_PORT={port}",
-            f"SWIFTLAB_PYPY_PORT={port + 1}",
-        ]
-        (self.root / ".env").write_text("\n".join(lines))
+        self.env["SWIFTLAB_IMAGES"] = lab.image_prefix
+        (self.root / ".env").write_text(lab.settings_for_a_twin())
 
     def settings(self):
         path = self.root / ".env"

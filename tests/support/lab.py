@@ -14,6 +14,7 @@ from swiftclient.client import Connection
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = "com.docker.compose.project"
+OWN_TO_A_LAB = ("COMPOSE_PROJECT_NAME", "SWIFTLAB_SUBNET", "SWIFTLAB_CPYTHON_PORT", "SWIFTLAB_PYPY_PORT")
 
 
 def wait_for(condition, what, limit_s=180):
@@ -63,6 +64,24 @@ class Lab:
 
     def service(self, name):
         return next(c for c in self.own(f"com.docker.compose.service={name}") if c.status != "removing")
+
+    @property
+    def image_prefix(self):
+        return self.service("proxy-cpython").attrs["Config"]["Image"].removesuffix("-swift:cpython")
+
+    def settings_for_a_twin(self):
+        """A .env with the same bases, and this lab's own addresses, from which a launcher must move on."""
+        own = ROOT / ".env"
+        lines = [line for line in (own.read_text() if own.exists() else "").splitlines() if "_BASE=" in line]
+        (node,) = self.service("storage1").attrs["NetworkSettings"]["Networks"].values()
+        subnet = node["IPAddress"].rpartition(".")[0]
+        port = 8080 + 2 * int(subnet.rpartition(".")[2])
+        lines += [
+            f"SWIFTLAB_SUBNET={subnet}",
+            f"SWIFTLAB_CPYTHON_PORT={port}",
+            f"SWIFTLAB_PYPY_PORT={port + 1}",
+        ]
+        return "\n".join(lines)
 
     def runner(self):
         return next(c for c in self.own("swiftlab.tier=generator") if c.status == "running")

@@ -23,7 +23,7 @@ HOSTILE = "=<img src=x>$\\a$|[/b]雪"
 
 @pytest.fixture
 def swiftlab(monkeypatch):
-    monkeypatch.setattr(cli, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(cli.reading, "_tidy_after_killed_run", lambda: None)
     return lambda *arguments: (
         CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).output
     )

@@ -158,7 +158,7 @@ def test_only_failures_and_no_records_at_all(load):
 
 
 def test_old_files_are_compared_without_a_verdict(monkeypatch):
-    monkeypatch.setattr(cli, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(cli.reading, "_tidy_after_killed_run", lambda: None)
     files = [str(UPSTREAM / f"{name}.stat.gz") for name in ("mixed", "errors")]
     output = CliRunner().invoke(cli.app, ["report", *files], catch_exceptions=False).output
     assert "30.6/s" in output and "40.8/s (1.33x)" in output

@@ -54,7 +54,7 @@ class Engine:
 def test_the_shelf_hands_proxies_only_to_the_same_trial_variants_and_mix(tmp_path, monkeypatch, spare):
     monkeypatch.setattr(shelf, "_spare_bytes", lambda: spare)
     plan, member, engine = plan_from(tmp_path, SHARED), Member("id", "n", "proxy", 1, ""), Engine()
-    proxies = Proxies(plan.cells[0], [0, 1], members=[member], caches=[member], warmed={"work": [True]})
+    proxies = Proxies(plan.cells[0], [0, 1], members={0: member}, caches=[member], warmed={"work": [True]})
     kept = shelf.Shelf(engine)
     kept.expect([plan])
     kept.offer(replace(proxies, failed_requests=True), 1)

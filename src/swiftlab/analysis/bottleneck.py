@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from swiftlab.plan import Cell
 from swiftlab.saved import Span, Telemetry, Tier, Window, proxy_source
 
@@ -29,7 +31,7 @@ class Pressure:
 
     def bottleneck(self) -> Bottleneck:
         if math.isnan(self.proxy + self.storage):
-            return "unknown"
+            return "generator" if self.generator >= SATURATED else "unknown"
         # Ahead of the proxy, which can fill its allowance with polling while it waits for them.
         loads: dict[Bottleneck, float] = {
             "generator": self.generator,
@@ -44,8 +46,13 @@ class Pressure:
         return "disk" if self.disk >= DISK_SATURATED else "none"
 
     def evidence(self) -> str:
-        if self.bottleneck() == "unknown":
-            return "the CPU counters could not be read"
+        if math.isnan(self.proxy + self.storage):
+            own = (
+                ""
+                if math.isnan(self.generator)
+                else f", and the generator used {self.generator:.0%} of its CPU"
+            )
+            return f"Swift's CPU counters could not be read{own}"
         disk = "" if math.isnan(self.disk) else f"; the disk was {self.disk:.0%} busy"
         return (
             f"the least busy proxy used {self.proxy:.0%} of its CPU allowance, storage {self.storage:.0%}, "
@@ -83,7 +90,7 @@ def _group_pressure(
     nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]
     processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / cpus.generator_threads for v in variants]
     return Pressure(
-        proxy=min(used) / max(allowance, 1e-9),
+        proxy=math.nan if math.isnan(sum(used)) else min(used) / max(allowance, 1e-9),
         generator=max(
             load["generator"], cores["generator"] / (limits.generator_quota or math.inf), *processes
         ),
@@ -106,7 +113,7 @@ def pressure(telemetry: Telemetry, windows: Sequence[Window], cell: Cell, quota:
         for variants in {window.variants for window in windows}
     ]
     return Pressure(
-        proxy=min(group.proxy for group in groups),
+        proxy=float(np.min([group.proxy for group in groups])),
         generator=max(group.generator for group in groups),
         storage=max(group.storage for group in groups),
         memcached=max(group.memcached for group in groups),

@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from swiftlab.analysis import readings, validity, warmup
+from swiftlab.analysis import differences, gate, readings, validity, warmup
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS
 from swiftlab.analysis.claims import judge_claims
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
@@ -84,6 +84,7 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
             ),
             usage=_typical([trial.usage[proxy_source(index)] for trial in trials]),
             planted_share=_median(trial.trial.proxies[index].planted_share for trial in trials),
+            remote=bool(cell.variants[index].auth_url),
         )
         for index, name in enumerate(plan.names)
     )
@@ -126,6 +127,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     warnings = [
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]
+    warnings += differences.warnings(plan, environment)
     if 0 < finished < planned:
         warnings.insert(0, f"Only {finished} of the {planned} planned trials have finished.")
     summary = Summary(
@@ -143,6 +145,8 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
         checks=tuple(checks),
         claims=judge_claims(plan, comparisons, figures, stop, finished == planned),
         cells=tuple(results),
+        differences=tuple(differences.find(plan, environment)),
+        gate=gate.decide(plan, comparisons, results, finished == planned),
         warnings=tuple(warnings),
     )
     return Analysis(plan, environment, summary, cells)

@@ -107,4 +107,10 @@ def compare_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Com
     if plan.study == "errors":
         return [_compare_good_rates(plan, cell, trials, index) for index in others]
     metrics = _metrics(plan, cell, trials) if plan.study == "speed" else []
-    return [_compare(plan, cell, trials, index, metric) for index in others for metric in metrics]
+    baseline = cell.variants[plan.names.index(plan.baseline)]
+    return [
+        _compare(plan, cell, trials, index, metric)
+        for index in others
+        for metric in metrics
+        if metric != "cpu_per_request" or not (baseline.auth_url or cell.variants[index].auth_url)
+    ]

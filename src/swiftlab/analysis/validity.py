@@ -36,11 +36,16 @@ def cell_bottleneck(trials: list[TrialMeasure]) -> Bottleneck:
     return "proxy" if sum(count for _, count in others) <= STRAY_TRIAL_SHARE * len(trials) else others[0][0]
 
 
+def failures_of(name: str) -> str:
+    """How a reason or a warning about that variant's failed requests begins."""
+    return f"'{name}' failed requests"
+
+
 def _error_report(name: str, errors: Counter[str], trials: list[TrialMeasure], variant: int) -> str:
     causes = ", ".join(f"{count:,} {cause}" for cause, count in errors.most_common(3))
     logged = sum((Counter(trial.trial.proxies[variant].log_counts) for trial in trials), Counter[str]())
     advice = symptoms.explain(errors, logged) or "The proxy's log is in each trial's folder."
-    return f"'{name}' failed requests ({causes}). {advice}"
+    return f"{failures_of(name)} ({causes}). {advice}"
 
 
 def _share_of_rate(trial: TrialMeasure, variant: int) -> float:
@@ -140,8 +145,9 @@ def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
         yield from _variant_warnings(plan, trials, variant)
     bottleneck = cell_bottleneck(trials)
     strays = sum(trial.pressure.bottleneck() != "proxy" for trial in trials)
-    # At a fixed rate nothing need be saturated, nor in a study that is not about speed.
-    closed_loop = plan.study == "speed" and not trials[0].trial.rate
+    # A fixed rate or a lone user need saturate nothing, nor need a study that is not about speed.
+    can_saturate = plan.cells[trials[0].trial.cell].can_saturate
+    closed_loop = plan.study == "speed" and can_saturate and not plan.has_remote
     if closed_loop and bottleneck == "proxy" and strays:
         yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
     if closed_loop and bottleneck != "proxy":

@@ -47,7 +47,9 @@ class Timeline:
         cls, variant: int, records: Records, telemetry: Telemetry, start_s: float, end_s: float
     ) -> "Timeline":
         seconds = start_s + np.arange(math.floor(end_s - start_s) + 1)
-        cpu_s = telemetry.at(f"{proxy_source(variant)}.cpu_s", seconds)
+        column = f"{proxy_source(variant)}.cpu_s"
+        # An existing cluster shows no CPU time, so its cost is the time between its answers.
+        cpu_s = telemetry.at(column, seconds) if column in telemetry.columns else seconds
         return cls(np.diff(served_by(records, seconds)), np.diff(cpu_s))
 
     @property

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swiftlab.base import BadInput
-from swiftlab.inputs.experiment import Experiment, VariantFile
+from swiftlab.inputs.experiment import Experiment, Overrides
 from swiftlab.inputs.reading import closest, suggest, validate
 from swiftlab.inputs.scenario import Scenario, read_scenario
+from swiftlab.inputs.sources import locate
 from swiftlab.inputs.suite import Suite
 from swiftlab.inputs.syntax import read_text, read_toml
+from swiftlab.inputs.variant import VariantFile
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,10 @@ class Inputs:
 
 
 def home() -> Path:
-    return Path(os.environ.get("SWIFTLAB_HOME") or Path(__file__).parents[3])
+    """A checkout, or the copy of one that an installed package carries."""
+    package = Path(__file__).parents[1]
+    own = package / "_lab" if (package / "_lab").is_dir() else package.parents[1]
+    return Path(os.environ.get("SWIFTLAB_HOME") or own)
 
 
 def _shipped(folder: str) -> dict[str, Path]:
@@ -108,17 +113,57 @@ def load_in_suite(name: str, suite: Path) -> Inputs:
 def _read(path: Path, source: str) -> Inputs:
     experiment = validate(Experiment, read_toml(path), path)
     scenario = read_scenario(_find_scenario(experiment.scenario, path))
+    variants = {
+        name: locate(variant, path.parent, f"{path}: variants.{name}")
+        for name, variant in experiment.variants.items()
+    }
+    experiment = experiment.model_copy(update={"variants": variants})
     extras = tuple(sorted(file.stem for file in (home() / "images" / "extras").glob("*.txt")))
     return Inputs(path.stem, source, experiment, scenario, shipped_variants(), proxy_conf(), extras)
+
+
+def _with(inputs: Inputs, **changes: object) -> Inputs:
+    return replace(inputs, experiment=inputs.experiment.model_copy(update=changes))
+
+
+def _require_shipped(variant: str, inputs: Inputs) -> None:
+    if variant not in inputs.shipped_variants:
+        raise BadInput(
+            f"No shipped variant is called '{variant}'.", suggest(variant, inputs.shipped_variants)
+        )
 
 
 def load_profile(variant: str) -> Inputs:
     """The load that `swiftlab profile` uses, on one shipped variant, with the claims about that one."""
     inputs = _read(home() / "scenarios" / "profile.toml", variant)
-    if variant not in inputs.shipped_variants:
-        raise BadInput(
-            f"No shipped variant is called '{variant}'.", suggest(variant, inputs.shipped_variants)
-        )
+    _require_shipped(variant, inputs)
     claims = tuple(claim for claim in inputs.experiment.claims if claim.variant == variant)
-    experiment = inputs.experiment.model_copy(update={"variants": {variant: VariantFile()}, "claims": claims})
-    return replace(inputs, name=f"profile-{variant}", experiment=experiment)
+    return replace(_with(inputs, variants={variant: VariantFile()}, claims=claims), name=f"profile-{variant}")
+
+
+def load_alone(variant: str, experiment: str | None) -> Inputs:
+    """One variant, shipped or that experiment's, with no sweep."""
+    inputs = _with(_read(home() / "scenarios" / "gate.toml", experiment or variant), sweeps=())
+    if experiment is None:
+        _require_shipped(variant, inputs)
+        return _with(inputs, variants={variant: VariantFile()})
+    variants = load(experiment).experiment.variants
+    if variant not in variants:
+        raise BadInput(f"{experiment} has no variant '{variant}'.", suggest(variant, variants))
+    if variants[variant].auth_url:
+        raise BadInput(f"{experiment}: '{variant}' is an existing cluster.", "Name one that the lab starts.")
+    return _with(inputs, variants={variant: variants[variant]})
+
+
+def load_gate(checkout: Path, before: str, after: str | None, on: str, scenario: Path | None) -> Inputs:
+    """Two commits of a Swift checkout, or one and its files as they are, on a shipped variant."""
+    inputs = _read(home() / "scenarios" / "gate.toml", "gate")
+    _require_shipped(on, inputs)
+    variants = {}
+    for name, ref in ("before", before), ("after", after):
+        own = validate(VariantFile, {"extends": on, "swift_source": str(checkout), "swift_ref": ref}, "gate")
+        variants[name] = locate(own, Path(), name)
+    inputs = _with(inputs, variants=variants, description=f"{after or 'The working tree'} against {before}")
+    if scenario is None:
+        return inputs
+    return replace(_with(inputs, overrides=Overrides()), scenario=read_scenario(scenario))

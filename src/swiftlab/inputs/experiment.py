@@ -1,19 +1,19 @@
-"""The experiment file and the variant file. docs/experiments.md describes every key."""
+"""The experiment file. docs/experiments.md describes every key."""
 
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
+from pydantic import AfterValidator, Field, PlainValidator, field_validator
 
 from swiftlab.base import Frozen
 from swiftlab.inputs.claim import Claim
 from swiftlab.inputs.reading import Number, Whole, Word, one_line
 from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
+from swiftlab.inputs.variant import Value, VariantFile
 
 Mode = Literal["duet", "solo"]
 Preset = Literal["smoke", "quick", "full", "paper"]
 Driver = Literal["builtin", "ssbench"]
-Profiler = Literal["py-spy", "vmprof"]
 
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
@@ -42,34 +42,9 @@ def _rate(value: object) -> object:
     raise ValueError('should be requests per second from 0.1 up, a share from "1%" to "200%", or "off"')
 
 
-def _as_text(value: object) -> object:
-    # Swift would refuse "256.0" where it wants a whole number, and takes "2" for any other.
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
-
-
 Quota = Annotated[float | Literal["auto", "off"], PlainValidator(_quota)]
 Cores = Annotated[Number, Field(ge=MIN_QUOTA, le=4096)]
 Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(one_line)]
-Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
-Settings = dict[Word, dict[Word, Value]]
-
-
-class VariantFile(Frozen):
-    """A shipped variant's file, or a [variants.NAME] table."""
-
-    description: str = ""
-    extends: str | None = None
-    runtime: Word | None = None
-    extras: Word | None = None
-    profiler: Profiler | None = None
-    warm_requests: Whole | None = Field(None, ge=0)
-    settings: Settings = {}
-    environment: dict[Word, Value] = {}
-    middleware: tuple[Word, ...] = ()
 
 
 class Overrides(Frozen):

@@ -36,7 +36,7 @@ def run_checks(cluster: Cluster, proxies: Proxies, image: Image, number: int, se
     tools = cluster.start_helper("tools", image.id, proxies.cell.cpus.support)
     notes = [
         ProxyNotes(
-            checks=_check(cluster, tools, proxy, variant),
+            checks=_check(cluster, tools, proxies.members[index], variant),
             cpuset="",
             quota=None,
             warmed=False,
@@ -44,7 +44,7 @@ def run_checks(cluster: Cluster, proxies: Proxies, image: Image, number: int, se
             skipped_draws=0,
             log_counts=dict(log.counts),
         )
-        for variant, proxy, log in zip(proxies.cell.variants, proxies.members, proxies.logs, strict=True)
+        for index, (variant, log) in enumerate(zip(proxies.cell.variants, proxies.logs, strict=True))
     ]
     trial = Trial(
         cell=0,

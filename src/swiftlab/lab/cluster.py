@@ -1,5 +1,7 @@
 """The one module that talks to Docker. It touches only containers of the runner's own Compose project."""
 
+import os
+import re
 import shlex
 import socket
 import threading
@@ -24,6 +26,8 @@ PROJECT = "com.docker.compose.project"
 SERVICE = "com.docker.compose.service"
 TIER = "swiftlab.tier"
 TRIAL_OF = "swiftlab.trial-of"
+SERVED_BY = "swiftlab.served-by"
+VARIANT = "swiftlab.variant"
 PERIOD_US = 100_000
 # Returns when the runner lets go of the run lock, however it ends.
 UNTIL_RUN_ENDS = ["flock", "--shared", str(STATE / "run.lock"), "true"]
@@ -74,9 +78,11 @@ class Cluster:
     def __init__(self) -> None:
         self._client = docker.from_env(timeout=60)
         self._api: Any = self._client.api
-        own = self._api.inspect_container(socket.gethostname())
+        own = self._api.inspect_container(os.environ.get("SWIFTLAB_RUNNER") or socket.gethostname())
         self._project: str = own["Config"]["Labels"][PROJECT]
-        self._network: str = next(iter(own["NetworkSettings"]["Networks"]))
+        self.on_host_network: bool = own["HostConfig"]["NetworkMode"] == "host"
+        inside = next(iter(self._services("storage")), own) if self.on_host_network else own
+        self._network: str = next(iter(inside["NetworkSettings"]["Networks"]))
         self.image_prefix: str = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
         self.runner = self._member(own)
 
@@ -157,7 +163,9 @@ class Cluster:
         details = self._api.inspect_container(member.id)
         return details["Config"]["Image"], details["Image"]
 
-    def build(self, context: IO[bytes], name: str, arguments: dict[str, str]) -> str | None:
+    def build(
+        self, context: IO[bytes], name: str, arguments: dict[str, str], labels: dict[str, str]
+    ) -> str | None:
         """From a tar file. Returns the log if the build fails."""
         events = list(
             self._api.build(
@@ -165,6 +173,7 @@ class Cluster:
                 custom_context=True,
                 tag=name,
                 buildargs=arguments,
+                labels=labels,
                 forcerm=True,
                 rm=True,
                 decode=True,
@@ -173,6 +182,22 @@ class Cluster:
         log = "".join(event.get("stream") or event.get("error") or "" for event in events)
         return log if any("error" in event for event in events) else None
 
+    def pull(self, name: str) -> str | None:
+        """Returns the reason if it fails."""
+        try:
+            events = list(self._api.pull(name, stream=True, decode=True))
+        except APIError as error:
+            return str(error.explanation)
+        return next((event["error"] for event in events if "error" in event), None)
+
+    def tag(self, name: str, repository: str, tag: str) -> None:
+        self._api.tag(name, repository, tag, force=True)
+
+    def drop_image(self, image_id: str) -> None:
+        """Unless something still uses it."""
+        with suppress(APIError):
+            self._api.remove_image(image_id)
+
     def run_once(self, image: str, command: list[str], **options: Any) -> str:
         labels = {TRIAL_OF: self._project}
         run: Any = self._client.containers.run
@@ -180,32 +205,48 @@ class Cluster:
         return output.decode(errors="replace")
 
     def start_proxy(
-        self, variant: Variant, image: Image, cpus: Sequence[int], on_output: Callable[[bytes], None]
+        self,
+        variant: Variant,
+        image: Image,
+        cpus: Sequence[int],
+        on_output: Callable[[bytes], None],
+        served_on: int | None = None,
     ) -> Member:
-        """A fresh proxy with the standing proxies' mounts and no published port."""
-        mounts = self._services("proxy")[0]["Mounts"]
+        """A fresh proxy with the standing proxies' mounts.
+
+        It ends with the run. One that is `served_on` a loopback port, or on any for 0, ends with the lab.
+        """
+        mounts, served = self._services("proxy")[0]["Mounts"], served_on is not None
+        owner, end = (SERVED_BY, "SWIFTLAB_END_WITH_LAB") if served else (TRIAL_OF, "SWIFTLAB_END_WITH_RUN")
         container = self._api.create_container(
             image.id,
             ["serve", "proxy"],
             # Compose 2 labels the images that it builds, which would pass this off as one of its services.
-            labels={PROJECT: "", TRIAL_OF: self._project, TIER: "proxy", "swiftlab.variant": variant.name},
+            labels={PROJECT: "", owner: self._project, TIER: "proxy", VARIANT: variant.name},
+            ports=[8080] if served else None,
             environment=variant.environment
             | {
                 "SWIFT_WORKERS": str(len(cpus)),
                 "SWIFT_OVERRIDES": _overrides_text(variant),
-                "SWIFTLAB_END_WITH_RUN": "1",
+                end: "1",
             },
             host_config=self._api.create_host_config(
                 binds=[f"{m.get('Name') or m['Source']}:{m['Destination']}:ro" for m in mounts],
                 network_mode=self._network,
                 cpuset_cpus=format_cpuset(cpus),
                 sysctls=PROXY_SYSCTLS,
+                port_bindings={8080: ("127.0.0.1", served_on or None)} if served else None,
                 cap_drop=["ALL"],
                 init=True,
                 auto_remove=True,
             ),
         )
-        self._api.start(container["Id"])
+        try:
+            self._api.start(container["Id"])
+        except APIError as error:
+            if not re.search("already allocated|already in use|not available", str(error.explanation)):
+                raise
+            raise LabError(f"Port {served_on} on 127.0.0.1 is in use.", "Choose another --port.") from None
         # Followed from the start, since the log goes with the container when a proxy fails.
         stream = self._api.logs(container["Id"], stream=True, follow=True)
 
@@ -216,6 +257,16 @@ class Cluster:
 
         threading.Thread(target=follow, daemon=True).start()
         return self._member(self._api.inspect_container(container["Id"]), variant.name)
+
+    def published_port(self, proxy: Member) -> int:
+        return int(self._api.port(proxy.id, 8080)[0]["HostPort"])
+
+    def stop_serving(self, name: str) -> bool:
+        """Returns whether a proxy of that variant was being served."""
+        found = self._labelled(f"{SERVED_BY}={self._project}", f"{VARIANT}={name}")
+        for details in found:
+            self.remove(details["Id"])
+        return bool(found)
 
     def start_helper(
         self,

@@ -42,8 +42,8 @@ def _sample(rig: Rig, tools: Member, tool: str, seconds: float) -> str:
     return output.out
 
 
-def _ask_vmprof(side: Side, seconds: float) -> str:
-    url = f"http://{side.proxy.address}:8080/swiftlab-vmprof/{seconds}"
+def _ask_vmprof(proxy: Member, seconds: float) -> str:
+    url = f"http://{proxy.address}:8080/swiftlab-vmprof/{seconds}"
     reply = send("GET", url, Transport(SLACK_S, seconds + SLACK_S))
     if reply.status_code != 200:
         raise LabError(
@@ -64,9 +64,11 @@ def read_stacks(folded: str) -> dict[str, int]:
 
 
 def take_profile(rig: Rig, side: Side, image: Image, seconds: float) -> Profile:
+    assert side.probe
+    proxy = side.probe.member
     # It sees the proxy's processes and no others.
     tools = rig.cluster.start_helper(
-        "tools", image.id, rig.cell.cpus.support, cap_add=PRIVILEGES, pid_mode=f"container:{side.proxy.id}"
+        "tools", image.id, rig.cell.cpus.support, cap_add=PRIVILEGES, pid_mode=f"container:{proxy.id}"
     )
     profiler = side.variant.profiler
     # In turn, so that neither profiler is in the other's samples.
@@ -74,7 +76,7 @@ def take_profile(rig: Rig, side: Side, image: Image, seconds: float) -> Profile:
     native = _under_load(rig, seconds, lambda: _sample(rig, tools, "perf", seconds))
     rig.enter(f"sampling with {profiler}")
     if profiler == "vmprof":
-        folded = _under_load(rig, seconds, lambda: _ask_vmprof(side, seconds))
+        folded = _under_load(rig, seconds, lambda: _ask_vmprof(proxy, seconds))
     else:
         folded = _under_load(rig, seconds, lambda: _sample(rig, tools, profiler, seconds))
     rig.cluster.remove(tools.id)

@@ -15,7 +15,7 @@ from swiftlab.swift.http import Transport, send
 
 START_TIMEOUT_S = 90
 POLL_S = 0.1
-QUOTED_LINES = 8
+QUOTED_LINES = 12
 
 
 def await_health(proxy: Member) -> None:
@@ -28,6 +28,8 @@ def await_health(proxy: Member) -> None:
             time.sleep(POLL_S)
         else:
             return
+    # Its last lines may still be on their way.
+    time.sleep(3 * POLL_S)
     raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
 
 
@@ -37,14 +39,22 @@ def _with_servers(variant: Variant, caches: list[Member]) -> Variant:
     return variant.model_copy(update={"settings": variant.settings | {"filter:cache": cache}})
 
 
+def quote_log(variant: Variant, log: ProxyLog) -> str:
+    """For an error's message, since the log goes when the container does."""
+    return "".join(f"\n  {variant.name} | {line}" for line in log.text(last=QUOTED_LINES).splitlines())
+
+
 @dataclass
 class Proxies:
-    """`members` and `logs` are in the plan's order. `Cluster.tidy` removes the containers."""
+    """`members` and `logs` go by the plan's order, and an existing cluster has no member.
+
+    `Cluster.tidy` removes the containers.
+    """
 
     cell: Cell
     order: list[int]
     logs: list[ProxyLog] = field(init=False)
-    members: list[Member] = field(default_factory=list)
+    members: dict[int, Member] = field(default_factory=dict)
     caches: list[Member] = field(default_factory=list)
     # Whether another cell may follow on them.
     reused: bool = False
@@ -62,21 +72,14 @@ class Proxies:
         cpus, further = self.cell.cpus, range(2, self.cell.cluster.memcached_servers + 1)
         self.caches = cluster.members("memcached")
         self.caches += [cluster.start_memcached(f"memcached{number}", cpus.support) for number in further]
-        started = {}
         for index in self.order:
-            variant = self.cell.variants[index]
-            image = environment.images[f"proxy:{variant.image_tag}"]
-            variant = _with_servers(variant, self.caches) if further else variant
-            started[index] = cluster.start_proxy(variant, image, cpus.proxy, self.logs[index].feed)
-        self.members = [started[index] for index in sorted(started)]
-        for proxy in self.members:
+            if not (variant := self.cell.variants[index]).auth_url:
+                image = environment.images[variant.role]
+                variant = _with_servers(variant, self.caches) if further else variant
+                self.members[index] = cluster.start_proxy(variant, image, cpus.proxy, self.logs[index].feed)
+        for proxy in self.members.values():
             await_health(proxy)
 
     def with_logs(self, error: LabError) -> LabError:
-        """The logs go when the containers do."""
-        tails = [
-            f"\n  {variant.name} | {line}"
-            for variant, log in zip(self.cell.variants, self.logs, strict=True)
-            for line in log.text(last=QUOTED_LINES).splitlines()
-        ]
+        tails = map(quote_log, self.cell.variants, self.logs)
         return LabError(error.cause, error.remedy + "".join(tails), error.kind)

@@ -9,6 +9,7 @@ from functools import partial
 
 from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
+from swiftlab.lab import remote
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.driver import BuiltIn, Driver
 from swiftlab.lab.images import installation
@@ -28,13 +29,12 @@ SLOWEST_BYTES_PER_S = 1e5
 
 @dataclass
 class Side:
-    """One variant's proxy and the generator that loads it."""
+    """One variant's proxy and the generator that loads it. An existing cluster has no probe."""
 
     variant: Variant
     log: ProxyLog
-    proxy: Member
     generator: Driver
-    probe: ContainerProbe
+    probe: ContainerProbe | None
     paused: bool = False
 
     def generator_counters(self) -> dict[str, float]:
@@ -59,6 +59,10 @@ class Rig:
         self._phase = ""
         self._watched: list[ContainerProbe] = []
 
+    @property
+    def _probes(self) -> list[ContainerProbe]:
+        return [side.probe for side in self.sides if side.probe]
+
     def enter(self, phase: str, detail: str = "") -> None:
         self._phase = phase
         self._show(phase, detail)
@@ -71,8 +75,16 @@ class Rig:
         setup_target, threads = log_in(cluster.members("proxy")[0]), cell.cpus.generator_threads
         preloaders, helpers = [], []
         for index, variant in enumerate(cell.variants):
-            proxy, log = self.proxies.members[index], self.proxies.logs[index]
+            log = self.proxies.logs[index]
             log.counts.clear()
+            if variant.auth_url:
+                target = remote.credentials_of(variant)()
+                scenario = stack.enter_context(remote.borrow(variant, cell.scenario))
+                own = BuiltIn(scenario, cell.load, plan.seed + number, threads, target, target)
+                preloaders.append(stack.enter_context(closing(own)))
+                self.sides.append(Side(variant, log, own, None))
+                continue
+            proxy = self.proxies.members[index]
             # Each variant has containers of its own, or one would delete what another is reading.
             base = f"{PREFIX}{order.index(index)}-{cell.scenario.container_base}"
             scenario = cell.scenario.model_copy(update={"container_base": base})
@@ -96,7 +108,7 @@ class Rig:
                     cluster, helpers[-1], plan.ssbench_master, scenario, auth_url(proxy), threads
                 )
                 generator = stack.enter_context(closing(upstream))
-            self.sides.append(Side(variant, log, proxy, generator, ContainerProbe(proxy)))
+            self.sides.append(Side(variant, log, generator, ContainerProbe(proxy)))
         self._start_telemetry(helpers, stack)
 
         items = cell.scenario.container_count + sum(cell.scenario.initial_files.values())
@@ -107,13 +119,14 @@ class Rig:
     def _start_telemetry(self, helpers: list[Member], stack: ExitStack) -> None:
         caches = self.proxies.caches
         support = [ContainerProbe(member) for member in (*self.cluster.members("storage"), *caches, *helpers)]
-        self._watched = support + [side.probe for side in self.sides]
+        self._watched = support + self._probes
         cache = MemcachedProbe(caches[0].address)
         stack.callback(cache.close)
         probes: dict[str, Probe] = {}
         # First, so that the least time passes between the clock and the counters that ratios rest on.
         for index, side in enumerate(self.sides):
-            probes |= {proxy_source(index): side.probe.sample, f"loadgen{index}": side.generator_counters}
+            probes |= {proxy_source(index): side.probe.sample} if side.probe else {}
+            probes[f"loadgen{index}"] = side.generator_counters
         probes |= {probe.member.name: probe.sample for probe in support}
         probes["generator"] = ContainerProbe(self.cluster.runner).sample
         probes |= {"host": partial(sample_host, self.cell.cpus), "cache": cache.sample}
@@ -163,15 +176,15 @@ class Rig:
         self.turn_over(variants)
 
     def limit_proxies(self, quota: float | None) -> None:
-        for side in self.sides:
-            self.cluster.limit(side.proxy, quota)
+        for probe in self._probes:
+            self.cluster.limit(probe.member, quota)
         self.require_limits(quota)
 
     def require_limits(self, quota: float | None) -> None:
-        for side in self.sides:
-            cpuset, applied = side.probe.cgroup.cpuset(), side.probe.cgroup.quota()
+        for probe in self._probes:
+            cpuset, applied = probe.cgroup.cpuset(), probe.cgroup.quota()
             if cpuset != format_cpuset(self.cell.cpus.proxy) or abs((applied or 0) - (quota or 0)) > 1e-4:
-                side.probe.require_alive()
+                probe.require_alive()
                 raise LabError(
                     f"A proxy's limits are not the plan's: its cpuset is '{cpuset}' and quota {applied}.",
                     "Rootless Docker needs the cpu and cpuset controllers delegated to its user.",
@@ -185,6 +198,11 @@ class Rig:
         if limits.generator_quota:
             self.cluster.limit(self.cluster.runner, limits.generator_quota)
 
+    def _pause(self, side: Side, paused: bool) -> None:
+        if side.probe and side.paused != paused:
+            side.paused = paused
+            self.cluster.set_paused(side.probe.member, paused)
+
     def _run_only(self, variants: tuple[int, ...], ramp_s: float) -> None:
         """Loads these variants in full, and pauses the others once their requests have ended."""
         # A fixed rate starts with an empty queue.
@@ -192,18 +210,14 @@ class Rig:
         # Or a proxy that has just died would be reported as Docker's failure to pause it.
         self._check()
         for index, side in enumerate(self.sides):
-            if side.paused != (index not in variants):
-                side.paused = not side.paused
-                self.cluster.set_paused(side.proxy, side.paused)
+            self._pause(side, index not in variants)
         self.ramp(variants, ramp_s)
 
     def rest(self) -> None:
         """Ends the load, and leaves the proxies running free."""
         self.set_users(self.everyone, 0)
         for side in self.sides:
-            if side.paused:
-                side.paused = False
-                self.cluster.set_paused(side.proxy, False)
+            self._pause(side, False)
         self.limit_proxies(None)
         self.cluster.lift_quotas()
         self.turn_over(self.everyone)

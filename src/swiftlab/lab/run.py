@@ -67,7 +67,7 @@ class _Trials:
             progress.show("preparing the cluster", "")
             sweep(cluster)
             _prepare(cell, cluster)
-        if not proxies.members:
+        if not proxies.caches:
             progress.show("starting fresh proxies", "")
             proxies.start(cluster, self._environment)
         if plan.study == "checks":

@@ -25,7 +25,7 @@ class Shelf:
 
     def expect(self, later: Iterable[Plan]) -> None:
         """Only a study of speed can use warm proxies. The others look at how they begin or age."""
-        takers = (plan for plan in later if plan.study == "speed")
+        takers = (plan for plan in later if plan.study == "speed" and not plan.has_remote)
         self._wanted = {p.cells[cells[0]].proxies_key(number) for p in takers for number, cells in p.starts()}
 
     def wants(self, cell: Cell, number: int) -> bool:
@@ -35,7 +35,7 @@ class Shelf:
         proxies = self._kept.pop(cell.proxies_key(number), None) if plan.study == "speed" else None
         if proxies:
             proxies.warmed.clear()
-            for member in proxies.members:
+            for member in proxies.members.values():
                 self._cluster.set_paused(member, False)
         return proxies
 
@@ -48,10 +48,12 @@ class Shelf:
             and len(proxies.caches) == 1
             and _spare_bytes() > SPARE_BYTES
         ):
-            for member in proxies.members:
+            for member in proxies.members.values():
                 self._cluster.set_paused(member, True)
             self._kept[proxies.cell.proxies_key(number)] = proxies
 
     def tidy(self) -> None:
         """Removes every trial container but those on the shelf."""
-        self._cluster.tidy(keep={member.id for proxies in self._kept.values() for member in proxies.members})
+        self._cluster.tidy(
+            keep={member.id for proxies in self._kept.values() for member in proxies.members.values()}
+        )

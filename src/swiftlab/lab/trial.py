@@ -105,8 +105,8 @@ def _notes(
 ) -> ProxyNotes:
     side = rig.sides[index]
     return ProxyNotes(
-        cpuset=side.probe.cgroup.cpuset(),
-        quota=side.probe.cgroup.quota(),
+        cpuset=side.probe.cgroup.cpuset() if side.probe else "",
+        quota=side.probe.cgroup.quota() if side.probe else None,
         warmed=warm_up.settled,
         warm_end_s=warm_up.end_s,
         skipped_draws=side.generator.status.skipped,

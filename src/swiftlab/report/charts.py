@@ -43,6 +43,8 @@ LEFT_OUT: dict[Study, set[str]] = {
     "soak": {"Ratios", "Gain per second", "Latency"},
     "profile": {"Ratios", "Gain per second", "Latency", "Descriptors"},
 }
+# An existing cluster shows none.
+NEED_COUNTERS = {"Gain per second", "Warm-up", "CPU by tier", "Memory"}
 
 
 @dataclass(frozen=True)
@@ -207,6 +209,8 @@ class CellCharts:
             (self._descriptors, "Descriptors", f"{one} Open files and sockets of all the proxy's processes."),
         ]
         left_out = LEFT_OUT[self._study] | ({"Warm-up"} if self._shown.trial.came_warm else set())
+        if any(variant.remote for variant in self._result.variants):
+            left_out |= NEED_COUNTERS
         for paint, title, caption in (chart for chart in charts if chart[1] not in left_out):
             height = 1.2 + 1.7 * len(self._others) if title == "Ratios" else 2.9 + 0.15 * len(self._names)
             yield Chart(title, caption, render_svg(paint, max(height, 3.2)))

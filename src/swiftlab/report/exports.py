@@ -5,7 +5,7 @@ import io
 import re
 
 from swiftlab.plan import Plan
-from swiftlab.report import scorecard, sections, wording
+from swiftlab.report import changes, scorecard, sections, wording
 from swiftlab.summary import Comparison, Summary
 from swiftlab.text import not_a_formula
 
@@ -25,6 +25,10 @@ def markdown_table(table: wording.Table) -> str:
 
 def markdown(plan: Plan, summary: Summary) -> str:
     blocks = [f"# swiftlab: {literal(plan.experiment)}"]
+    if gate := wording.describe_gate(summary):
+        blocks.append(f"**{literal(gate)}**")
+    if plan.description:
+        blocks.append(literal(plan.description))
     if stop := wording.describe_stop(summary):
         blocks.append(literal(stop))
     for text in sections.describe(summary):
@@ -38,6 +42,9 @@ def markdown(plan: Plan, summary: Summary) -> str:
     if summary.claims:
         blocks.append(markdown_table(scorecard.table(summary.claims)))
         blocks.append(literal(f"From {'; '.join(dict.fromkeys(claim.source for claim in summary.claims))}."))
+    if summary.differences:
+        blocks += ["## What differs", *map(literal, changes.sentences(summary))]
+        blocks += map(markdown_table, changes.tables(summary))
     blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
     blocks += ["To repeat the run:", f"    {wording.repeat_command(plan)}"]
     return "\n\n".join(blocks)

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swiftlab.analysis.judge import Analysis
-from swiftlab.report import flames, overview, scorecard, sections, wording
+from swiftlab.report import changes, flames, overview, scorecard, sections, wording
 from swiftlab.report.charts import CellCharts
 from swiftlab.report.wording import Table
 from swiftlab.summary import CellResult, Figures
@@ -95,6 +95,9 @@ def render(analysis: Analysis) -> str:
         plan=analysis.plan,
         summary=summary,
         stop=wording.describe_stop(summary),
+        gate=wording.describe_gate(summary),
+        changed=changes.sentences(summary),
+        changes=changes.tables(summary),
         claims=[scorecard.describe_claim(claim) for claim in summary.claims],
         overview=overview.of_run(analysis),
         sections=[

@@ -9,7 +9,7 @@ from swiftlab.report import flames, overview, scorecard
 from swiftlab.report.charts import Chart
 from swiftlab.report.exports import literal, markdown_table
 from swiftlab.report.html import fill
-from swiftlab.report.wording import SMOKE, Table
+from swiftlab.report.wording import SMOKE, Table, typed
 from swiftlab.saved import SuitePlan
 from swiftlab.summary import SuiteSummary
 
@@ -17,9 +17,7 @@ Runs = Mapping[str, Analysis]
 
 
 def repeat_command(plan: SuitePlan) -> str:
-    return shlex.join(
-        ["scripts/swiftlab", "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
-    )
+    return shlex.join([typed(), "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)])
 
 
 def headline(summary: SuiteSummary) -> str:

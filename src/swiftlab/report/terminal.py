@@ -10,7 +10,7 @@ from rich.text import Text
 from swiftlab.analysis.compare import Change
 from swiftlab.forecast import run_guess_s, trial_guesses_s
 from swiftlab.plan import Plan
-from swiftlab.report import scorecard, sections, wording
+from swiftlab.report import changes, scorecard, sections, wording
 from swiftlab.report.wording import Table
 from swiftlab.saved import Finding
 from swiftlab.summary import Summary
@@ -80,16 +80,23 @@ def show_summary(console: Console, summary: Summary) -> None:
             show_table(console, table)
         say(console, text.facts)
         say(console, (f"Warning: {warning}" for warning in text.warnings), "yellow")
+    say(console, changes.sentences(summary) if summary.comparisons else ())
     say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
     if summary.preset != "smoke" and texts:
         say(console, map(scorecard.describe_claim, summary.claims))
+    if summary.gate and texts:
+        say(
+            console,
+            ["", wording.describe_gate(summary) or ""],
+            f"bold {STYLES.get(summary.gate.outcome, 'yellow')}",
+        )
     if stop := wording.describe_stop(summary):
         say(console, ["", stop], "bold red")
 
 
-def show_changes(console: Console, changes: list[Change]) -> None:
+def show_changes(console: Console, found: list[Change]) -> None:
     tables: dict[str, list[list[str]]] = {}
-    for change in changes:
+    for change in found:
         first, bounds = change.first, change.bounds
         title = f"{first.variant} over {first.baseline} {wording.cell_title(first.cell)}".strip()
         outcome = "cannot say" if not bounds else "consistent" if bounds[0] <= 1 <= bounds[1] else "differ"

@@ -1,5 +1,6 @@
 """The sentences and table rows that the terminal, HTML and Markdown reports share."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -65,6 +66,11 @@ def ratio(value: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "none" if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
+
+
+def typed() -> str:
+    """The command's name, as its user knows it."""
+    return os.environ.get("SWIFTLAB_TYPED") or "scripts/swiftlab"
 
 
 def duration(seconds: float) -> str:
@@ -150,7 +156,14 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
     how = f", {MODES[summary.mode]}," if len(cell.variants) > 1 else ""
-    yield f"{trials} of fresh proxies{how} with {quota}. Errors: {errors:,}."
+    remotes = [variant.name for variant in cell.variants if variant.remote]
+    yield f"{trials}{'' if remotes else ' of fresh proxies'}{how} with {quota}. Errors: {errors:,}."
+    if remotes:
+        yield (
+            f"On an existing cluster ({', '.join(remotes)}) the lab cannot see CPU time, memory, logs, the "
+            "bottleneck or other users' load, and sets no quota. It cannot start it afresh either, so the "
+            "interval leaves out the differences between starts, and warm-up is judged by throughput."
+        )
     if cell.rate:
         yield (
             f"Each variant was offered {cell.rate:,g} requests per second. Latency counts from when a "
@@ -196,8 +209,22 @@ def describe_stop(summary: Summary) -> str | None:
     return f"The run has not finished. {why}".strip()
 
 
+def describe_gate(summary: Summary) -> str | None:
+    if not (gate := summary.gate):
+        return None
+    lead = {
+        "passed": "The gate passed",
+        "failed": "The gate failed",
+        "inconclusive": "The gate is inconclusive",
+    }
+    return (
+        f"{lead[gate.outcome]}, at a limit of {gate.fail_if_slower * 100:g}% slower: {' '.join(gate.reasons)}"
+    )
+
+
 def repeat_command(plan: Plan) -> str:
-    command = "profile" if plan.study == "profile" else "run"
-    words = ["scripts/swiftlab", command, plan.source, "--preset", plan.preset, "--seed", str(plan.seed)]
+    command = plan.command or ("profile" if plan.study == "profile" else "run", plan.source)
+    words = [typed(), *command, "--preset", plan.preset, "--seed", str(plan.seed)]
+    words += [] if plan.fail_if_slower is None else ["--fail-if-slower", f"{plan.fail_if_slower * 100:g}%"]
     words += ["--driver", plan.driver] if plan.driver != "builtin" else []
     return shlex.join(words + (["--ssbench-master", plan.ssbench_master] if plan.ssbench_master else []))

@@ -17,6 +17,10 @@ def clean_up(account: Account, base: str, policy: str, concurrency: int) -> None
     listed = (name for page in account.pages(prefix=f"{base}_") for name in page)
     containers = list(filter(pattern.fullmatch, listed))
     log.info("Deleting %d containers named %s_<digits>_%s", len(containers), base, policy)
+    remove_containers(account, containers, concurrency)
+
+
+def remove_containers(account: Account, containers: list[str], concurrency: int) -> None:
     counts: list[int] = []
 
     def remove(container: str) -> None:

@@ -1,0 +1,105 @@
+"""Everything that the run knows to differ between a variant and the baseline."""
+
+import re
+from collections.abc import Iterator
+
+from swiftlab.plan import DEFAULT_WARM_REQUESTS, HIDDEN, Plan, Variant
+from swiftlab.saved import Environment
+from swiftlab.summary import Difference, DifferenceKind
+
+Facts = dict[tuple[DifferenceKind, str], str]
+SOURCE = "Swift's source"
+KINDS: dict[str, DifferenceKind] = {
+    "python": "interpreter",
+    "swift": "Swift",
+    SOURCE: "Swift",
+    "middleware folder": "middleware",
+}
+ORDER: tuple[DifferenceKind, ...] = (
+    "cluster",
+    "Swift",
+    "interpreter",
+    "build",
+    "library",
+    "middleware",
+    "setting",
+    "environment",
+)
+
+
+def _facts(plan: Plan, environment: Environment, variant: Variant) -> Facts:
+    facts: Facts = {}
+    if image := environment.images.get(variant.role):
+        facts["build", "base image"] = image.base
+        facts |= {("build", name): value for name, value in image.build.items()}
+        for name, value in image.software.items():
+            kind = KINDS.get(name, "environment" if name.startswith("PYPY_GC") else "library")
+            # Packaging tools disagree on how to spell a name.
+            facts[kind, re.sub(r"[-_.]+", "-", name).lower() if kind == "library" else name] = value
+    for sections in plan.proxy_conf, variant.settings:
+        facts |= {
+            ("setting", f"[{section}] {key}"): value
+            for section, values in sections.items()
+            for key, value in values.items()
+        }
+    return facts | {("environment", name): value for name, value in variant.environment.items()}
+
+
+def _content(key: tuple[DifferenceKind, str], value: str | None) -> str | None:
+    """A source's identity ends in its digest. What comes before only says where it was found."""
+    return value.rpartition(" ")[2] if value and key[1] == SOURCE else value
+
+
+def _shown(value: str | None) -> str | None:
+    """The list is meant to be pasted into reviews."""
+    return value and re.sub(r"(?<=://)[^/\s]*@", f"{HIDDEN}@", value)
+
+
+def _own_secrets(variant: Variant) -> set[tuple[DifferenceKind, str]]:
+    found: set[tuple[DifferenceKind, str]] = set()
+    for section, values in variant.settings.items():
+        found |= {("setting", f"[{section}] {key}") for key, value in values.items() if value == HIDDEN}
+    return found | {("environment", name) for name, value in variant.environment.items() if value == HIDDEN}
+
+
+def find(plan: Plan, environment: Environment) -> Iterator[Difference]:
+    """The first cell stands for all, since a sweep changes every variant alike."""
+    plan = plan.without_secrets()
+    variants = plan.cells[0].variants
+    baseline = variants[plan.names.index(plan.baseline)]
+    for variant in (found for found in variants if found is not baseline):
+        pair = baseline, variant
+        if baseline.auth_url or variant.auth_url:
+            keys: list[tuple[DifferenceKind, str]] = [("cluster", "auth URL")]
+            theirs, ours = ({keys[0]: v.auth_url or "the lab"} for v in pair)
+        else:
+            theirs, ours = (_facts(plan, environment, v) for v in pair)
+            # Two hidden values may differ, unless neither variant set its own.
+            changed = {k for k in theirs | ours if _content(k, theirs.get(k)) != _content(k, ours.get(k))}
+            changed |= _own_secrets(baseline) | _own_secrets(variant)
+            keys = sorted(changed, key=lambda key: (ORDER.index(key[0]), key[1].lower()))
+        for key in keys:
+            yield Difference(
+                variant=variant.name,
+                baseline=baseline.name,
+                kind=key[0],
+                name=key[1],
+                value=_shown(ours.get(key)),
+                baseline_value=_shown(theirs.get(key)),
+            )
+
+
+def warnings(plan: Plan, environment: Environment) -> Iterator[str]:
+    differing = {plan.baseline, *(difference.variant for difference in find(plan, environment))}
+    for variant in plan.cells[0].variants:
+        if variant.swift_source and variant.name not in differing:
+            yield (
+                f"'{variant.name}' has the same code as '{plan.baseline}', so no change was measured. "
+                "If the patch is committed, compare it with an earlier ref, such as HEAD~1."
+            )
+        image = environment.images.get(variant.role)
+        if image and image.build.get("JIT") == "yes" and variant.warm_requests == DEFAULT_WARM_REQUESTS:
+            yield (
+                f"'{variant.name}' has a JIT, but is warmed for only {variant.warm_requests:,} requests, "
+                "which understates it. Set its warm_requests to 30000."
+            )

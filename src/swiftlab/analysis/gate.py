@@ -1,0 +1,64 @@
+"""Decides whether a variant is slower than the baseline by more than a given share."""
+
+from swiftlab.analysis.validity import failures_of
+from swiftlab.plan import Cell, Plan
+from swiftlab.summary import CellResult, Comparison, Gate, GateOutcome
+
+WORST_FIRST: tuple[GateOutcome, ...] = ("failed", "inconclusive", "passed")
+Ruling = tuple[GateOutcome, str]
+
+
+def _change(speed: float) -> str:
+    return f"{abs(1 - speed):.1%} {'slower' if speed < 1 else 'faster'}"
+
+
+def _is_broken(found: Comparison, result: CellResult) -> bool:
+    """The variant's failed requests made the comparison invalid, and the baseline had none."""
+    (baseline,) = (variant for variant in result.variants if variant.name == found.baseline)
+    return found.reason.startswith(failures_of(found.variant)) and not any(baseline.errors.values())
+
+
+def _could_hide(cell: Cell, found: Comparison) -> bool:
+    """A limit elsewhere hides a slower proxy. On an existing cluster the whole is what is asked about."""
+    pair = (variant for variant in cell.variants if variant.name in (found.variant, found.baseline))
+    return cell.can_saturate and found.bottleneck != "proxy" and not any(v.auth_url for v in pair)
+
+
+def _rule(plan: Plan, cell: Cell, found: Comparison, result: CellResult, share: float) -> Ruling:
+    name = found.variant
+    if found.verdict == "invalid":
+        return "failed" if _is_broken(found, result) else "inconclusive", found.reason
+    if plan.preset == "smoke" or not found.steady or not (found.ratio and found.low and found.high):
+        return "inconclusive", found.reason
+    speed, low, high = found.ratio, found.low, found.high
+    if found.metric == "cpu_per_request":
+        speed, low, high = 1 / speed, 1 / high, 1 / low
+    text = (
+        f"{name} is {_change(speed)} than {found.baseline} (95% interval {_change(low)} to {_change(high)})"
+    )
+    if high < 1 - share:
+        return "failed", f"{text}."
+    if low < 1 - share:
+        return "inconclusive", f"{text}, which spans the limit. More trials may settle it: --preset full."
+    if _could_hide(cell, found):
+        return "inconclusive", f"{text}, but the proxy was not the limit (bottleneck: {found.bottleneck})."
+    return "passed", f"{text}."
+
+
+def decide(plan: Plan, comparisons: list[Comparison], cells: list[CellResult], finished: bool) -> Gate | None:
+    if (share := plan.fail_if_slower) is None:
+        return None
+    rulings: list[Ruling] = []
+    # Looking before the planned trials are in would find regressions by chance.
+    for cell, result in zip(plan.cells, cells, strict=True) if finished else ():
+        # At a fixed rate, throughput shows only whether a variant keeps up.
+        metrics = ("throughput", "cpu_per_request") if cell.load.rate else ("throughput",)
+        where = ", ".join(f"{key} = {value}" for key, value in result.cell.items())
+        for found in comparisons:
+            if found.cell == result.cell and found.metric in metrics:
+                outcome, why = _rule(plan, cell, found, result, share)
+                rulings.append((outcome, f"With {where}: {why}" if where else why))
+    rulings = rulings or [("inconclusive", "The run has not finished.")]
+    outcome = min((outcome for outcome, _ in rulings), key=WORST_FIRST.index)
+    reasons = dict.fromkeys(why for found, why in rulings if found == outcome)
+    return Gate(outcome=outcome, fail_if_slower=share, reasons=tuple(reasons))

@@ -1,0 +1,104 @@
+"""The commands that set things up, look at the host, and start or stop containers."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from swiftlab import running, serving
+from swiftlab.base import LabError
+from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
+from swiftlab.doctor import examine, read_host
+from swiftlab.inputs import catalog
+from swiftlab.lab import state
+from swiftlab.lab.builder import Builder
+from swiftlab.lab.cluster import Cluster, engine_errors
+from swiftlab.plan import Plan
+from swiftlab.planner import make_plan
+from swiftlab.report import terminal, wording
+from swiftlab.starter import write_starter
+
+
+def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path()) -> None:
+    """Write a commented experiment, and a middleware for it to measure."""
+    experiment, middleware = write_starter(folder)
+    command = shlex.join([wording.typed(), "run", str(experiment)])
+    terminal.say(console, [f"Wrote {experiment} and {middleware}. Edit them, and then: {command}"])
+
+
+def _remark(line: str) -> None:
+    """Standard output is for the shell to read."""
+    terminal.say(terminal.make_console(stderr=True), [line])
+
+
+def _plan_alone(variant: str, experiment: str | None) -> Plan:
+    return make_plan(catalog.load_alone(variant, experiment), "smoke", state.lab_layout(), 0)
+
+
+def serve(
+    variant: Annotated[str, typer.Argument(help="A variant's name.", autocompletion=complete_variant)],
+    experiment: Annotated[
+        str | None,
+        typer.Option("--from", help="The experiment that defines it.", autocompletion=complete_experiment),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Its port on 127.0.0.1 (default: any free one).")
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop serving it.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Start one variant's proxy, and print ST_AUTH, ST_USER and ST_KEY for a shell to eval."""
+    if stop:
+        with engine_errors():
+            stopped = not dry_run and Cluster().stop_serving(variant)
+        _remark(f"Stopped '{variant}'." if stopped else f"No proxy of '{variant}' was stopped.")
+        return
+    plan = _plan_alone(variant, experiment)
+    if not dry_run:
+        with running.claim_lab() as cluster:
+            print(*serving.serve(plan, cluster, port, _remark), sep="\n")
+        _remark(f"To stop it: {shlex.join([wording.typed(), 'serve', variant, '--stop'])}")
+
+
+def build(variant: str) -> None:
+    """Builds a shipped variant's image for the storage nodes, before they start."""
+    try:
+        plan = _plan_alone(variant, None)
+    except LabError as error:
+        raise type(error)(f"SWIFTLAB_STORAGE_VARIANT: {error.cause}", error.remedy) from None
+    with engine_errors():
+        Builder(Cluster(), _remark).named(plan.cells[0].variants[0])
+
+
+def _needs_launcher(command: str) -> LabError:
+    return LabError(f"`{command}` is the launcher's job.", f"Use `docker compose {command}`.")
+
+
+def logs(
+    service: Annotated[str | None, typer.Argument(help="Such as storage1 (default: all).")] = None,
+) -> None:
+    """Show the logs of the lab's standing containers."""
+    raise _needs_launcher("logs")
+
+
+def down(
+    volumes: Annotated[bool, typer.Option("--volumes", "-v", help="Remove its data too.")] = False,
+) -> None:
+    """Stop the lab and remove its containers. Images and results stay."""
+    raise _needs_launcher("down")
+
+
+def doctor() -> None:
+    """Check the host for what can bend a measurement. Changes nothing."""
+    cpus = state.detect_layout().plan()
+    with engine_errors():
+        terminal.show_findings(console, examine(read_host(Cluster().engine()), cpus.proxy_workers))
+    terminal.say(console, ["", f"CPUs: {cpus.describe()}.", *cpus.notes])
+
+
+def layout() -> None:
+    """The one-shot service that tells the Swift containers how many workers to start."""
+    found = state.detect_layout()
+    state.publish_layout(found)
+    terminal.say(console, [f"CPUs: {found.plan().describe()}."])

@@ -1,0 +1,142 @@
+"""The commands that measure."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from swiftlab import running, suites
+from swiftlab.base import BadInput
+from swiftlab.cli.options import (
+    DryRun,
+    HowLong,
+    Out,
+    Seed,
+    choose_seed,
+    complete_experiment,
+    complete_variant,
+    console,
+    read_limit,
+)
+from swiftlab.inputs import catalog
+from swiftlab.inputs.experiment import Driver
+from swiftlab.lab import state
+from swiftlab.planner import make_plan, make_profile_plan, with_gate
+from swiftlab.store import LATEST, RunFolder, SuiteFolder
+
+LIMIT_HELP = "Exit 1 if a variant is surely slower by more than this, and 3 if the run cannot tell."
+
+
+def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
+    if path and driver != "ssbench":
+        raise BadInput("--ssbench-master is for upstream ssbench.", "Add --driver ssbench.")
+    if path and not (path.is_file() and os.access(path, os.X_OK)):
+        raise BadInput(f"--ssbench-master {path} is not an executable file.", "Check the path and its mode.")
+    return str(path.resolve()) if path else None
+
+
+def _resume(experiment: str | None, out: Path | None, driver: Driver | None, dry_run: bool) -> int:
+    """The argument may be the run's folder, or the experiment as before."""
+    path, source = out or LATEST, experiment
+    if experiment and Path(experiment).is_dir() and not out:
+        path, source = Path(experiment), None
+    if SuiteFolder.is_at(path):
+        suite = SuiteFolder(path)
+        if source not in (None, name := suite.plan().source) or driver == "ssbench":
+            raise BadInput(f"{path} is a run of the suite '{name}'.", "Give only --resume and the folder.")
+        return 0 if suites.resume(console, suite, dry_run) else 1
+    folder = RunFolder.open(path)
+    if source and catalog.find_suite(source):
+        raise BadInput(f"{path} is no run of the suite '{source}'.", "Give --resume the suite's own folder.")
+    plan = running.plan_again(folder, source)
+    if driver not in (None, plan.driver):
+        raise BadInput(f"{folder.path} began with the driver '{plan.driver}'.", "Leave --driver out.")
+    return running.run(console, plan, out, folder, dry_run)
+
+
+def run(
+    experiment: Annotated[
+        str | None,
+        typer.Argument(
+            help="A shipped experiment (default: read) or suite, or a TOML file.",
+            autocompletion=complete_experiment,
+        ),
+    ] = None,
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
+    driver: Annotated[
+        Driver | None,
+        typer.Option(help="What makes the load: our generator (the default), or upstream ssbench."),
+    ] = None,
+    ssbench_master: Annotated[
+        Path | None,
+        typer.Option(help="With --driver ssbench: your own ssbench-master, in place of the image."),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the run in the given folder (default: results/latest).")
+    ] = False,
+    fail_if_slower: Annotated[str | None, typer.Option(metavar="PERCENT", help=LIMIT_HELP)] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Run an experiment and give its verdict."""
+    limit = None if fail_if_slower is None else read_limit(fail_if_slower)
+    is_suite = not resume and experiment and catalog.find_suite(experiment)
+    if limit is not None and (resume or is_suite):
+        raise BadInput(
+            "--fail-if-slower is for a new run of one experiment.",
+            "Leave it out. A resumed run keeps the limit that it began with.",
+        )
+    if resume:
+        status = _resume(experiment, out, driver, dry_run)
+    elif experiment and is_suite:
+        if driver == "ssbench" or ssbench_master:
+            raise BadInput(f"The suite '{experiment}' needs the built-in generator.", "Leave --driver out.")
+        status = 0 if suites.run(console, experiment, preset, choose_seed(seed), out, dry_run) else 1
+    else:
+        inputs, own = catalog.load(experiment or "read"), _own_ssbench(ssbench_master, driver)
+        seed = choose_seed(seed, inputs.experiment.seed)
+        plan = make_plan(inputs, preset, state.lab_layout(), seed, driver or "builtin", own)
+        status = running.run(console, with_gate(plan, limit), out, None, dry_run)
+    raise typer.Exit(status)
+
+
+def gate(
+    checkout: Annotated[Path, typer.Argument(help="A git clone of Swift.")],
+    before: Annotated[str, typer.Argument(help="The ref to compare with.")] = "HEAD",
+    after: Annotated[
+        str | None, typer.Argument(help="The ref to judge (default: the files as they are).")
+    ] = None,
+    fail_if_slower: Annotated[str, typer.Option(metavar="PERCENT", help=LIMIT_HELP)] = "5%",
+    on: Annotated[
+        str,
+        typer.Option(help="The shipped variant whose runtime runs both.", autocompletion=complete_variant),
+    ] = "cpython311",
+    scenario: Annotated[
+        Path | None, typer.Option(help="An ssbench scenario, in place of 32 users who read 4 KB objects.")
+    ] = None,
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Say whether a change to Swift slows the proxy. Writes report.md, for a review comment."""
+    limit, inputs = read_limit(fail_if_slower), catalog.load_gate(checkout, before, after, on, scenario)
+    command = ["gate", str(checkout), before, *filter(None, [after]), "--on", on]
+    command += ["--scenario", str(scenario)] if scenario else []
+    plan = with_gate(make_plan(inputs, preset, state.lab_layout(), choose_seed(seed)), limit)
+    plan = plan.model_copy(update={"command": tuple(command)})
+    raise typer.Exit(running.run(console, plan, out, None, dry_run))
+
+
+def profile(
+    variant: Annotated[str, typer.Argument(help="A shipped variant.", autocompletion=complete_variant)],
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Show where a loaded proxy's CPU time goes. Uses a container with extra privileges."""
+    plan = make_profile_plan(catalog.load_profile(variant), preset, state.lab_layout(), choose_seed(seed))
+    raise typer.Exit(running.run(console, plan, out, None, dry_run))

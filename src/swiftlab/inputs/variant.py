@@ -1,0 +1,86 @@
+"""A variant as its user writes it. docs/variants.md describes every key."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from swiftlab.base import Frozen
+from swiftlab.inputs.reading import Whole, Word, one_line
+
+Profiler = Literal["py-spy", "vmprof"]
+# All that an existing cluster's variant may have.
+REMOTE_KEYS = {"description", "auth_url", "credentials", "warm_requests"}
+NEEDS = {"python": "base", "swift_ref": "swift_source", "credentials": "auth_url"}
+
+
+def _as_text(value: object) -> object:
+    # Swift would refuse "256.0" where it wants a whole number, and takes "2" for any other.
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _version(value: object) -> object:
+    if not (isinstance(value, str) and re.fullmatch(r"\d+\.\d+\.\d+", value.strip(), re.ASCII)):
+        raise ValueError('should be a whole release in quotes, such as "2.34.2". A checkout is swift_source')
+    return value.strip()
+
+
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?", text, re.ASCII):
+        raise ValueError('should name an image, such as "python:3.12-slim"')
+    return text
+
+
+def _requirement(text: str) -> str:
+    if not re.match(r"[A-Za-z0-9]", text) or text.endswith("\\"):
+        raise ValueError('should name a package as pip does, such as "eventlet==0.40.3"')
+    return text
+
+
+Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
+Line = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(one_line)]
+Settings = dict[Word, dict[Word, Value]]
+
+
+class VariantFile(Frozen):
+    """A shipped variant's file, or a [variants.NAME] table."""
+
+    description: str = ""
+    extends: str | None = None
+    runtime: Word | None = None
+    base: Annotated[str, AfterValidator(_image)] | None = None
+    python: Annotated[str, Field(pattern=r"^[\w/][\w./+-]*$")] | None = None
+    swift: Annotated[str, BeforeValidator(_version)] | None = None
+    swift_source: Line | None = None
+    swift_ref: Line | None = None
+    extras: Word | None = None
+    packages: tuple[Annotated[Line, AfterValidator(_requirement)], ...] = ()
+    middleware_folder: Line | None = None
+    profiler: Profiler | None = None
+    warm_requests: Whole | None = Field(None, ge=0)
+    settings: Settings = {}
+    environment: dict[Word, Value] = {}
+    pipeline: Line | None = None
+    middleware: tuple[Word, ...] = ()
+    auth_url: Line | None = None
+    credentials: Annotated[str, Field(pattern=r"^[A-Z0-9_]{1,40}$")] | None = None
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        for key, needed in NEEDS.items():
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"'{key}' means nothing without '{needed}'.\nAdd that, or remove '{key}'.")
+        if self.swift and self.swift_source:
+            raise ValueError("'swift' and 'swift_source' both say which Swift to run.\nKeep one of them.")
+        if self.auth_url and (others := sorted(self.model_fields_set - REMOTE_KEYS)):
+            raise ValueError(f"the lab cannot set '{others[0]}' on an existing cluster.\nRemove it.")
+        if any(re.search(r"://([^/\s]*@|\S*\?)", package) for package in self.packages):
+            raise ValueError(
+                "'packages' has a URL with a user or a query, which would be saved with the results.\n"
+                "Download the package, and name its folder with middleware_folder."
+            )
+        return self

@@ -1,0 +1,91 @@
+"""The commands that `pip install` gives. They unpack the lab, and hand over to its launchers.
+
+Only the standard library is imported here, so that the hand-over is quick.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+SHIPPED = PACKAGE / "_lab"
+NEEDS_NO_LAB = {"--help", "-h", "--version", "--install-completion", "--show-completion"}
+# The launchers and the user keep these beside the package's files.
+KEPT = ("images/ca/*.crt",)
+# Only a folder with this file may be overwritten. Any other could be someone's checkout.
+MARK = ".unpacked"
+
+
+def _files(folder: Path) -> dict[Path, Path]:
+    found = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder): path for path in found}
+
+
+def unpack(lab: Path) -> None:
+    """File by file, since running containers have its folders mounted."""
+    lab.mkdir(parents=True, exist_ok=True)
+    if any(lab.iterdir()) and not (lab / MARK).exists():
+        sys.exit(
+            f"error: {lab} holds other files, so the lab is not unpacked there.\n"
+            "  Move them, or name another parent with XDG_DATA_HOME."
+        )
+    (lab / MARK).touch()
+    wanted = _files(SHIPPED)
+    wanted |= {"src/swiftlab" / n: path for n, path in _files(PACKAGE).items() if n.parts[0] != SHIPPED.name}
+    for name, source in wanted.items():
+        target, data = lab / name, source.read_bytes()
+        if not target.is_file() or target.read_bytes() != data:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft = lab / f".draft-{os.getpid()}"
+            draft.write_bytes(data)
+            draft.chmod(0o755 if data.startswith(b"#!") else 0o644)
+            draft.replace(target)
+    for top in {name.parts[0] for name in wanted if len(name.parts) > 1}:
+        for name, path in _files(lab / top).items():
+            if top / name not in wanted and not any(map((top / name).match, KEPT)):
+                path.unlink(missing_ok=True)
+
+
+def lab_folder() -> Path:
+    """A checkout that is installed in editable form is its own lab."""
+    if not SHIPPED.is_dir():
+        return PACKAGE.parents[1]
+    lab = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "swiftlab"
+    # Swift reads its configuration as a user of its own.
+    mask = os.umask(0o022)
+    try:
+        unpack(lab)
+    except OSError as error:
+        sys.exit(
+            f"error: The lab cannot be unpacked in {lab}: {error.strerror}.\n"
+            "  Make that folder writable, or name another parent with XDG_DATA_HOME."
+        )
+    finally:
+        os.umask(mask)
+    return lab
+
+
+def _launch(name: str) -> None:
+    if not (bash := shutil.which("bash")):
+        sys.exit(f"error: {name} needs bash.\n  Install it. On Windows, use WSL.")
+    command = [bash, str(lab_folder() / "scripts" / name), *sys.argv[1:]]
+    os.execve(bash, command, os.environ | {"SWIFTLAB_TYPED": name})
+
+
+def swiftlab() -> None:
+    arguments = sys.argv[1:]
+    if arguments and arguments[0] not in ("init", "list") and not NEEDS_NO_LAB & set(arguments):
+        _launch("swiftlab")
+    os.environ["SWIFTLAB_TYPED"] = "swiftlab"
+    from swiftlab.cli import main
+
+    main()
+
+
+def ssbench_master() -> None:
+    if sys.argv[1:] and not NEEDS_NO_LAB & set(sys.argv[1:]):
+        _launch("ssbench-master")
+    from swiftlab.ssbench.cli import main
+
+    main()

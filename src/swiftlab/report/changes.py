@@ -1,0 +1,58 @@
+"""What differs between the variants, as tables and in a sentence."""
+
+from collections import Counter
+
+from swiftlab.report.wording import Table
+from swiftlab.summary import Difference, DifferenceKind, Summary
+
+# One, and several.
+NOUNS: dict[DifferenceKind, tuple[str, str]] = {
+    "Swift": ("Swift", "Swift"),
+    "interpreter": ("the interpreter", "the interpreter"),
+    "build": ("its system or build", "its system or build"),
+    "library": ("1 library", "{} libraries"),
+    "middleware": ("its middleware", "its middleware"),
+    "setting": ("1 setting", "{} settings"),
+    "environment": ("1 variable", "{} variables"),
+}
+
+
+def _by_variant(summary: Summary) -> dict[str, list[Difference]]:
+    found: dict[str, list[Difference]] = {}
+    for difference in summary.differences:
+        found.setdefault(difference.variant, []).append(difference)
+    return found
+
+
+def _row(found: Difference) -> list[str]:
+    values = [found.baseline_value or "-", found.value or "-"]
+    if found.name.endswith(" flags") and found.value and found.baseline_value:
+        theirs, ours = found.baseline_value.split(), found.value.split()
+        if set(theirs) != set(ours):
+            values = [
+                " ".join(f for f in a if f not in b) or "-" for a, b in ((theirs, ours), (ours, theirs))
+            ]
+            return [found.kind, f"{found.name} that the other lacks", *values]
+    return [found.kind, found.name, *values]
+
+
+def tables(summary: Summary) -> list[Table]:
+    return [
+        Table(["Kind", "What", found[0].baseline, name], list(map(_row, found)))
+        for name, found in _by_variant(summary).items()
+    ]
+
+
+def sentences(summary: Summary) -> list[str]:
+    lines = []
+    for name, found in _by_variant(summary).items():
+        counts = Counter(difference.kind for difference in found if difference.kind in NOUNS)
+        parts = [NOUNS[kind][count > 1].format(count) for kind, count in counts.items()]
+        if len(parts) > 1:
+            lines.append(
+                f"{name} differs from {found[0].baseline} in {', '.join(parts[:-1])} and {parts[-1]}. "
+                "The ratio is of them all."
+            )
+        elif parts:
+            lines.append(f"{name} differs from {found[0].baseline} only in {parts[0]}.")
+    return lines
