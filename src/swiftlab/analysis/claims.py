@@ -111,7 +111,11 @@ def _rule(part: Part, value: float, low: float, high: float, margin: float) -> R
         limit = least * (1 + part.slack)
         if high < limit:
             return "reproduced", "our whole interval is below the limit"
-        return ("contradicted", "no part of our interval is below the limit") if low >= limit else UNDECIDED
+        if low >= limit:
+            return "contradicted", "no part of our interval is below the limit"
+        if part.slack:
+            return "inconclusive", f"our interval spans the limit, which is the claim plus {part.slack:.0%}"
+        return UNDECIDED
 
     is_ratio = not is_figure(part.metric)
     if is_ratio and part.rule == "about" and most < 1:
