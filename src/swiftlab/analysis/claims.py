@@ -24,6 +24,7 @@ WORST_FIRST: tuple[ClaimVerdict, ...] = (
 BEYOND_THE_HOST = ("unavailable", "disk")
 Ruling = tuple[ClaimVerdict, str]
 UNDECIDED: Ruling = ("inconclusive", "our interval is too wide to tell")
+PROVOKED: Ruling = ("reproduced", "this run had the condition that the claim is about")
 NOT_PROVOKED: Ruling = (
     "not-measurable",
     "this host did not bring about the condition that the claim is about",
@@ -142,7 +143,7 @@ def _rule(part: Part, value: float, low: float, high: float, margin: float) -> R
 def _premise(part: Part, value: float) -> Ruling:
     """Whether this run had the condition is a fact about the run, and needs no interval."""
     if value > part.claimed if part.rule == "above" else value < part.claimed:
-        return "reproduced", "this run had the condition that the claim is about"
+        return PROVOKED
     return NOT_PROVOKED
 
 

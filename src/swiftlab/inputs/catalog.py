@@ -93,7 +93,7 @@ def load(name_or_path: str) -> Inputs:
 def find_suite(name_or_path: str) -> tuple[Suite, Path] | None:
     """A file is a suite if it lists experiments."""
     path = _shipped("suites").get(name_or_path, Path(name_or_path))
-    if name_or_path in _shipped("experiments") or path.suffix != ".toml" or not path.is_file():
+    if name_or_path in _shipped("experiments") or path.suffix.lower() != ".toml" or not path.is_file():
         return None
     data = read_toml(path)
     is_suite = any(closest(key, ["experiments"]) for key in data) and "variants" not in data

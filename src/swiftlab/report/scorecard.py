@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from swiftlab.analysis.claims import WORST_FIRST
+from swiftlab.analysis.claims import PROVOKED, WORST_FIRST
 from swiftlab.report.units import figure_range, figure_value
 from swiftlab.report.wording import Table
 from swiftlab.summary import ClaimResult, PartResult
@@ -26,6 +26,8 @@ def ours(part: PartResult) -> str:
 
 
 def why(part: PartResult) -> str:
+    if (part.verdict, part.reason) == PROVOKED:
+        return "A premise, which needs no interval: this run had that condition."
     if part.verdict == "reproduced":
         return ""
     return part.differs or f"{part.reason[0].upper()}{part.reason[1:]}."
