@@ -88,7 +88,9 @@ def _factor(name: str, value: Any, brief: bool) -> str:
     if brief and name == "object_size":
         unit, scale = next(((u, s) for u, s in (("MB", 2**20), ("KB", 2**10)) if value >= s), ("B", 1))
         return f"{value / scale:.3g} {unit}"
-    return f"{value:,} users" if brief and name == "user_count" else f"{name} = {value}"
+    if brief and name == "user_count":
+        return "1 user" if value == 1 else f"{value:,} users"
+    return f"{name} = {value}"
 
 
 def cell_title(factors: Mapping[str, Any], brief: bool = False) -> str:
