@@ -194,7 +194,9 @@ def test_noop_sends_nothing_and_explains_zeromq(master):
     report = master.run(*flags, crud_profile=[0, 1, 0, 1], operation_count=50)
     assert report["operations"]["total"]["count"] == 50 and "no ZeroMQ" in master.err
     assert {record["last_byte_latency"] for record in master.saved()[1]} == {0}
-    assert master.saved()[1][-1]["name"] == "who_cares"
+    # A delete that waits for its object's reads can end last, so the order says nothing.
+    deleted = [record["name"] for record in master.saved()[1] if record["type"] == "delete_object"]
+    assert len(deleted) > 5 and deleted.count("who_cares") == len(deleted) - 5
     master("kill-workers", "--zmq-work-port", 1)
 
 
