@@ -92,7 +92,8 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
         metrics=metrics,
         percentiles_s=np.percentile(latencies, PERCENTILES),
         attempts=len(measured),
-        reconnects=int(measured["reconnects"].sum()),
+        # A reconnect comes at a request's start. Swift hangs up on users who rest while a JIT warms.
+        reconnects=int(due["reconnects"].sum()),
         errors=errors,
         other_errors=requests.error_causes(records) - errors,
         timeline=timeline,
