@@ -101,7 +101,8 @@ impl Load {
             .append(true)
             .open(&plan.records);
         let state = State {
-            workload: Workload::new(&plan.classes, plan.containers.len() as u32, plan.seed),
+            workload: Workload::new(&plan.classes, plan.containers.len() as u32, plan.seed)
+                .with_popularity(plan.popularity),
             schedule: Schedule::default(),
             epoch: 0,
             totals: Status::default(),

@@ -25,6 +25,8 @@ pub struct Plan {
     pub users: NonZeroUsize,
     pub threads: NonZeroUsize,
     pub seed: u64,
+    #[serde(default)]
+    pub popularity: Popularity,
     pub body: BodyKind,
     pub verify: bool,
     pub block_size: NonZeroUsize,
@@ -66,6 +68,18 @@ pub struct Login {
     pub body: String,
     /// A header's name, or a JSON pointer into the body.
     pub token_at: String,
+}
+
+/// Which of its class's objects a READ, UPDATE or DELETE takes.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Popularity {
+    /// The one that has waited longest, as in ssbench.
+    #[default]
+    InTurn,
+    Uniform,
+    /// The k-th oldest in proportion to 1/k.
+    Zipf,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]

@@ -2,12 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
+use std::f64::consts::LN_2;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
 use tokio::sync::oneshot;
 
-use crate::plan::SizeClass;
+use crate::plan::{Popularity, SizeClass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation {
@@ -59,6 +60,7 @@ pub struct Workload {
     containers: u32,
     last_preloaded: u32,
     last_number: u32,
+    popularity: Popularity,
     seed: u64,
     rng: Rng,
 }
@@ -95,9 +97,14 @@ impl Workload {
             containers,
             last_preloaded,
             last_number: last_preloaded,
+            popularity: Popularity::InTurn,
             seed,
             rng: Rng::with_seed(seed),
         }
+    }
+
+    pub fn with_popularity(self, popularity: Popularity) -> Self {
+        Self { popularity, ..self }
     }
 
     pub fn stored(&self) -> Vec<Object> {
@@ -154,6 +161,23 @@ impl Workload {
         update + delete > 0.0
     }
 
+    /// The place of an object that has not expired. Any that have are dropped as they are met.
+    fn choose(&mut self, class: usize, now_s: u32) -> Option<usize> {
+        let queue = &mut self.stored[class];
+        while !queue.is_empty() {
+            let place = match self.popularity {
+                Popularity::InTurn => 0,
+                Popularity::Uniform => self.rng.usize(..queue.len()),
+                Popularity::Zipf => zipf(&mut self.rng, queue.len()),
+            };
+            if queue[place].until_s > now_s {
+                return Some(place);
+            }
+            queue.remove(place);
+        }
+        None
+    }
+
     /// `Err` is a skipped draw: the operation needs an object and its class has none. `until_s` applies
     /// to an object that the job writes.
     pub fn draw(&mut self, now_s: u32, until_s: u32) -> Result<Job, Job> {
@@ -173,18 +197,23 @@ impl Workload {
             return Ok(self.job(Create, fresh));
         }
 
-        let queue = &mut self.stored[class];
-        let Some(mut object) = std::iter::from_fn(|| queue.pop_front()).find(|o| o.until_s > now_s)
-        else {
+        let Some(place) = self.choose(class, now_s) else {
             return Err(self.job(operation, fresh));
         };
+        let mut object = self.stored[class][place];
         if operation == Update {
             (object.version, object.until_s) = (object.version + 1, until_s);
         }
         let mut job = self.job(operation, object);
         let key = (object.class, object.number);
+        let queue = &mut self.stored[class];
+        queue[place] = object;
+        if operation == Delete {
+            queue.remove(place);
+        } else if self.popularity == Popularity::InTurn {
+            queue.rotate_left(1);
+        }
         if operation != Delete {
-            self.stored[class].push_back(object);
             if self.can_change(&object) {
                 let in_use = self.in_use.entry(key).or_default();
                 in_use.jobs += 1;
@@ -227,6 +256,16 @@ fn pick(rng: &mut Rng, weights: impl Iterator<Item = f64> + Clone) -> usize {
         }
     }
     chosen
+}
+
+/// From 0. A log-uniform rank is nearly Zipf's, and rejection takes out what it has too much of.
+fn zipf(rng: &mut Rng, count: usize) -> usize {
+    loop {
+        let rank = (count as f64 + 1.0).powf(rng.f64()).floor();
+        if rank <= count as f64 && rng.f64() * rank * rank.recip().ln_1p() <= LN_2 {
+            return rank as usize - 1;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -288,6 +327,29 @@ mod tests {
         }
         for (count, expected) in counts.into_iter().zip([10_000, 20_000, 10_000, 0]) {
             assert!((count - expected).abs() <= expected / 40, "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn draws_follow_the_popularity() {
+        let cases = [
+            (Popularity::InTurn, [12_500; 4]),
+            (Popularity::Uniform, [12_500; 4]),
+            (Popularity::Zipf, [24_000, 12_000, 8_000, 6_000]),
+        ];
+        for (popularity, expected) in cases {
+            let classes = [(4, [0.0, 1.0, 1.0, 0.0])];
+            let mut workload = workload(&classes, 7).with_popularity(popularity);
+            let (mut counts, mut last, mut repeats) = ([0_i32; 4], 0, 0);
+            for _ in 0..50_000 {
+                let number = draw(&mut workload).object.number;
+                counts[number as usize - 1] += 1;
+                repeats += i32::from(std::mem::replace(&mut last, number) == number);
+            }
+            assert_eq!(repeats == 0, popularity == Popularity::InTurn);
+            for (count, expected) in counts.into_iter().zip(expected) {
+                assert!((count - expected).abs() <= expected / 30, "{counts:?}");
+            }
         }
     }
 

@@ -61,6 +61,7 @@ class Options:
     threads: int
     object_concurrency: int
     retries: int = 0
+    popularity: Literal["in-turn", "uniform", "zipf"] = "in-turn"
     body: Literal["fill", "random"] = "fill"
     verify: bool = False
     block_size: int = BLOCK_SIZE

@@ -20,6 +20,8 @@ DEFAULT_WARM_REQUESTS = 1000
 # `user_` lines hold tempauth's keys.
 SECRET_NAME = re.compile(r"pass|secret|credential|(^|_)(key|token)($|_)|^user(64)?_", re.IGNORECASE)
 HIDDEN = "<hidden>"
+# How proxy-server.conf names a filter of the package in middleware/.
+TUNING = "egg:swiftlab-tuning#"
 
 Sections = dict[str, dict[str, str]]
 # Each start of proxies, in order: the trial's number, and the cells that they serve.
@@ -47,11 +49,15 @@ class Variant(Frozen):
     environment: dict[str, str]
 
     @property
+    def needs_tuning(self) -> bool:
+        return any(values.get("use", "").startswith(TUNING) for values in self.settings.values())
+
+    @property
     def image_tag(self) -> str:
         """By the recipe and not by the files' content, so that a rebuild replaces the image."""
         own = (self.swift, self.swift_source, self.swift_ref, self.packages, self.middleware_folder)
         digest = hashlib.sha256(repr(own).encode()).hexdigest()[:12] if any(own) else None
-        return "-".join(filter(None, (self.runtime, self.extras, digest)))
+        return "-".join(filter(None, (self.runtime, self.extras, "tuning" * self.needs_tuning, digest)))
 
     @property
     def role(self) -> str:
@@ -91,7 +97,7 @@ class Cell(Frozen):
     @property
     def work(self) -> str:
         """The same for cells that differ only in users, rate or limits, and so share one warm-up."""
-        return self.scenario.model_dump_json(exclude={"user_count"}) + self.load.body
+        return self.scenario.model_dump_json(exclude={"user_count"}) + self.load.body + self.load.popularity
 
     def proxies_key(self, number: int) -> str:
         """Equal where one cell could use another's proxies. Each trial's number keeps a start of its own."""

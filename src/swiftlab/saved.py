@@ -99,6 +99,8 @@ class ProxyNotes(Frozen):
     skipped_draws: int
     log_counts: dict[str, int]
     planted_share: float | None = None
+    counters: dict[str, int] = {}
+    trades: dict[str, str] = {}
     profile: Profile | None = None
     checks: tuple[Check, ...] = ()
 

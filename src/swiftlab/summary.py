@@ -126,6 +126,10 @@ class VariantResult(Frozen):
     errors_outside_measurement: dict[str, int]
     usage: Figures
     planted_share: float | None
+    # Of the filters in middleware/, while measured and over all trials, such as "object_cache.hits".
+    counters: dict[str, int] = {}
+    # By filter: the guarantee that it gives up.
+    trades: dict[str, str] = {}
     # An existing cluster, whose CPU time and process starts the lab cannot see.
     remote: bool = False
 

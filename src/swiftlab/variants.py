@@ -8,8 +8,11 @@ from swiftlab.base import BadInput
 from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.reading import suggest
 from swiftlab.inputs.variant import VariantFile
-from swiftlab.plan import DEFAULT_WARM_REQUESTS, Sections, Variant
+from swiftlab.plan import DEFAULT_WARM_REQUESTS, TUNING, Sections, Variant
 from swiftlab.swift.http import checked_url
+
+DEFINING = {"use", "paste.filter_factory"}
+TUNING_FILTERS = ("connection_pool", "memcache_batch", "object_cache", "shortcuts")
 
 
 def merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
@@ -23,8 +26,18 @@ def merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
 def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:
     """Swift ignores a section that nothing uses, so a typo would measure no change at all."""
     for section, values in settings.items():
-        if section not in known and not {"use", "paste.filter_factory"} & set(values):
+        if section not in known and not DEFINING & set(values):
             raise BadInput(f"{where}: proxy-server.conf has no section '{section}'.", suggest(section, known))
+
+
+def _tuning(names: list[str], conf: Sections) -> Sections:
+    """Defines the filters of middleware/ that are named, unless the user has one by that name."""
+    return {
+        # Its counters and the guarantees that it trades reach the report through its log.
+        f"filter:{name}": {"use": TUNING + name, "set log_level": "INFO", "report_interval": "1"}
+        for name in names
+        if name in TUNING_FILTERS and not DEFINING & set(conf.get(f"filter:{name}", ()))
+    }
 
 
 def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections, inputs: Inputs) -> Sections:
@@ -32,6 +45,8 @@ def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections,
     settings = merge(parent.settings, own.settings)
     if line := own.pipeline or parent.pipeline:
         settings = merge(settings, {"pipeline:main": {"pipeline": line}})
+    named = [*parent.middleware, *own.middleware, *(line or "").split()]
+    settings = merge(_tuning(named, merge(inputs.proxy_conf, settings)), settings)
     _check_sections(settings, inputs.proxy_conf, f"{where}.settings")
     _check_sections(swept, merge(inputs.proxy_conf, settings), f"{inputs.source}: sweep.settings")
     settings = merge(settings, swept)

@@ -28,6 +28,7 @@ def filter_factory(global_conf, **local_conf):
 """
 
 
+@pytest.mark.optional
 def test_a_second_lab_serves_a_middleware_and_is_measured_as_an_existing_cluster(
     lab, installed, launch, tmp_path, tmp_path_factory
 ):

@@ -1,12 +1,10 @@
 """Today's Swift and Python: the images that are built on demand, the gate, and the tutorials."""
 
 import re
-import subprocess
-import sys
 import tarfile
 
 import pytest
-from support.checkout import commit
+from support.checkout import commit, download_swift
 from support.lab import ROOT, read_summary
 
 from swiftlab.inputs import catalog
@@ -41,9 +39,7 @@ swiftlab() {
 @pytest.fixture
 def clone(tmp_path):
     """Swift's source distribution, as a repository."""
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "swift"]
-    subprocess.run([*command, "--dest", tmp_path, "swift==2.38.3"], check=True)
-    with tarfile.open(tmp_path / "swift-2.38.3.tar.gz") as archive:
+    with tarfile.open(download_swift("2.38.3", tmp_path)) as archive:
         wanted = [m for m in archive if not re.match(r"[^/]+/(test|doc|releasenotes)/", m.name)]
         archive.extractall(tmp_path, wanted, filter="data")
     folder = (tmp_path / "swift-2.38.3").rename(tmp_path / "swift")

@@ -1,5 +1,8 @@
 """Git repositories that stand for a user's clone of Swift."""
 
+import subprocess
+import sys
+
 from dulwich import porcelain
 
 SOMEONE = b"Test <test@example.invalid>"
@@ -15,3 +18,10 @@ def commit(folder, files):
         porcelain.init(str(folder)).close()
     porcelain.add(str(folder))
     return porcelain.commit(str(folder), message=b"Change", author=SOMEONE, committer=SOMEONE).decode()
+
+
+def download_swift(release, folder):
+    """Its source distribution."""
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "swift"]
+    subprocess.run([*command, "--dest", folder, f"swift=={release}"], check=True)
+    return folder / f"swift-{release}.tar.gz"

@@ -14,6 +14,8 @@ KINDS: dict[str, DifferenceKind] = {
     "swift": "Swift",
     SOURCE: "Swift",
     "middleware folder": "middleware",
+    "swiftlab-tuning": "middleware",
+    "swiftlab-tuning's source": "middleware",
 }
 ORDER: tuple[DifferenceKind, ...] = (
     "cluster",

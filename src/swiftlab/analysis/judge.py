@@ -84,6 +84,8 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
             ),
             usage=_typical([trial.usage[proxy_source(index)] for trial in trials]),
             planted_share=_median(trial.trial.proxies[index].planted_share for trial in trials),
+            counters=sum((Counter(trial.trial.proxies[index].counters) for trial in trials), Counter[str]()),
+            trades={k: text for trial in trials for k, text in trial.trial.proxies[index].trades.items()},
             remote=bool(cell.variants[index].auth_url),
         )
         for index, name in enumerate(plan.names)

@@ -72,6 +72,7 @@ class Load(Frozen):
     """A rate in percent is of the slowest variant's closed-loop throughput."""
 
     rate: Annotated[float | str, PlainValidator(_rate)] | None = None
+    popularity: Literal["in-turn", "uniform", "zipf"] = "in-turn"
     body: Literal["fill", "random"] = "fill"
     verify: bool = False
 

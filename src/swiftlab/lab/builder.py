@@ -165,6 +165,10 @@ class Builder:
             identities["Swift's source"] = found.identity
         if variant.packages:
             own["packages.txt"] = "\n".join(variant.packages).encode()
+        if variant.needs_tuning:
+            found = sources.read_middleware(home() / "middleware")
+            own |= _inside("tuning", found.files)
+            identities["swiftlab-tuning's source"] = found.identity
         if variant.middleware_folder:
             found = sources.read_middleware(Path(variant.middleware_folder))
             own |= _inside("middleware", found.files)

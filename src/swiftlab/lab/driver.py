@@ -41,6 +41,7 @@ class BuiltIn:
             seed=seed,
             threads=threads,
             object_concurrency=scenario.container_concurrency,
+            popularity=load.popularity,
             body=load.body,
             verify=load.verify,
         )

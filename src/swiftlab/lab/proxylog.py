@@ -12,6 +12,9 @@ from swiftlab.saved import Span
 KEPT_LINES = 200
 TOKEN = r"AUTH_tk[0-9a-f]+"
 PLANTED = re.compile(r"swiftlab-planted (\d+) ([\d.]+) ([\d.]+)")
+# middleware/swiftlab_tuning/reporting.py writes these.
+COUNTS = re.compile(r"swiftlab-tuning (\w+) counts in worker \d+: ((?:\w+=\d+ ?)+)")
+TRADES = re.compile(r"swiftlab-tuning (\w+) trades: (.{1,200})")
 
 
 class ProxyLog:
@@ -23,6 +26,8 @@ class ProxyLog:
         self._first: list[str] = []
         self._last: deque[str] = deque(maxlen=KEPT_LINES)
         self._planted: list[tuple[float, str, float, float]] = []
+        self._counters: list[tuple[float, dict[str, int]]] = []
+        self.trades: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
 
     def feed(self, chunk: bytes) -> None:
@@ -32,12 +37,27 @@ class ProxyLog:
             if planted := PLANTED.fullmatch(line):
                 self._planted.append((time.monotonic(), planted[1], float(planted[2]), float(planted[3])))
                 continue
+            if counts := COUNTS.search(line):
+                pairs = (word.split("=") for word in counts[2].split())
+                self._counters.append((time.monotonic(), {f"{counts[1]}.{k}": int(n) for k, n in pairs}))
+                continue
+            if trades := TRADES.search(line):
+                self.trades[trades[1]] = self._secret.sub(HIDDEN, trades[2])
+                continue
             self.counts.update(name for name, text in LOG_PATTERNS.items() if text in line)
             (self._first if len(self._first) < KEPT_LINES else self._last).append(line)
 
     def text(self, last: int = 2 * KEPT_LINES) -> str:
         lines = [*self._first, *self._last.copy()][-last:]
         return "".join(self._secret.sub(HIDDEN, line)[:1000] + "\n" for line in lines)
+
+    def counters(self, spans: list[Span]) -> dict[str, int]:
+        """Each line covers the second before it, so these give shares, and not exact totals."""
+        totals: Counter[str] = Counter()
+        for moment, counts in self._counters:
+            if any(start <= moment <= end for start, end in spans):
+                totals.update(counts)
+        return dict(totals)
 
     def planted_share(self, spans: list[Span]) -> float | None:
         """CPU that the planted middleware says it burnt while measured, over all the worker's other CPU."""

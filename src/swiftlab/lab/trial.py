@@ -104,6 +104,7 @@ def _notes(
     rig: Rig, index: int, warm_up: _WarmUp, windows: tuple[Window, ...], profile: Profile | None
 ) -> ProxyNotes:
     side = rig.sides[index]
+    spans = [(w.start_s, w.end_s) for w in windows if index in w.variants]
     return ProxyNotes(
         cpuset=side.probe.cgroup.cpuset() if side.probe else "",
         quota=side.probe.cgroup.quota() if side.probe else None,
@@ -111,7 +112,9 @@ def _notes(
         warm_end_s=warm_up.end_s,
         skipped_draws=side.generator.status.skipped,
         log_counts=dict(side.log.counts),
-        planted_share=side.log.planted_share([(w.start_s, w.end_s) for w in windows if index in w.variants]),
+        planted_share=side.log.planted_share(spans),
+        counters=side.log.counters(spans),
+        trades=dict(side.log.trades),
         profile=profile,
     )
 

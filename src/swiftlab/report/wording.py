@@ -9,6 +9,7 @@ from typing import Any
 
 from swiftlab.metrics import Metric
 from swiftlab.plan import Plan
+from swiftlab.report import tuning
 from swiftlab.report.units import quantity
 from swiftlab.summary import CellResult, Comparison, Summary, VariantResult
 
@@ -180,6 +181,7 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
     for variant in cell.variants if summary.study != "errors" and cell.came_warm < cell.trials else ():
         yield _warm_up(variant, cell.trials - cell.came_warm)
     for variant in cell.variants:
+        yield from tuning.sentences(variant)
         cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)
         if variant.planted_share is not None and cost and cost.ratio:
             yield (

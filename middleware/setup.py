@@ -1,0 +1,16 @@
+"""A setup.py, since the pip of Python 2.7 reads no project from pyproject.toml."""
+
+from setuptools import setup
+
+FILTERS = "connection_pool", "memcache_batch", "object_cache", "shortcuts"
+
+setup(
+    name="swiftlab-tuning",
+    version="0.1.0",
+    description="A connection pool, an object cache and other savings for OpenStack Swift's proxy",
+    license="Apache-2.0",
+    packages=["swiftlab_tuning"],
+    entry_points={
+        "paste.filter_factory": [f + " = swiftlab_tuning." + f + ":filter_factory" for f in FILTERS]
+    },
+)
