@@ -57,7 +57,7 @@ class Batch(object):
 
 
 class Ahead(object):
-    """What one read of an object is going to look up. It goes with the first look-up, which is the token's."""
+    """What one read of an object is going to look up. It goes along with its first look-up."""
 
     def __init__(self, ring, account, container):
         # type: (Any, str, str) -> None
@@ -119,8 +119,9 @@ class Batcher(object):
         if not batch.values:
             # The leader's own request was stopped.
             return STOCK_GET(ring, key)
-        for other in keys[1:] if ahead else ():
-            ahead.fetched[other] = batch
+        if ahead is not None:
+            for other in keys[1:]:
+                ahead.fetched[other] = batch
         return batch.collect(key)
 
 
