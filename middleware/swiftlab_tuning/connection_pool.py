@@ -2,6 +2,7 @@
 
 import socket
 
+from eventlet import Timeout
 from eventlet.green.socket import create_connection
 from swift.common import bufferedhttp
 from swift.common.exceptions import ConnectionTimeout
@@ -83,6 +84,10 @@ class Exchange(object):
         except wire.NotPlain:
             self._pool.reporter.count("bypassed")
             return bufferedhttp.http_connect(*self._arguments).getresponse()
+        except Timeout:
+            # If the node has vanished, each of its other connections would take as long to show it.
+            self._pool.idle.forget(self._address)
+            raise
         self._send_afresh()
         return self.getresponse()
 

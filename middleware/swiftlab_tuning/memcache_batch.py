@@ -83,9 +83,8 @@ class Batcher(object):
                     del self._open[ring, route]
             keys = list(batch.askers)
             self._reporter.count("trips")
-            # None when no server answers, which is what each look-up would then get.
-            values = ring.get_multi(keys, keys[0]) or [None] * len(keys)
-            batch.values = {key: values[index] for index, key in enumerate(keys)}
+            values = ring.get_multi(keys, keys[0]) or ()
+            batch.values = {keys[index]: value for index, value in enumerate(values)}
         finally:
             batch.done.send()
 
@@ -117,7 +116,7 @@ class Batcher(object):
             keys = [other for other in keys if _route(ring, other) == route]
         batch = self._fetch(ring, route, keys)
         if not batch.values:
-            # The leader's own request was stopped.
+            # The trip failed, or its leader was stopped. One bad connection must not fail every token.
             return STOCK_GET(ring, key)
         if ahead is not None:
             for other in keys[1:]:

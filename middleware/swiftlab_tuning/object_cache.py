@@ -10,7 +10,7 @@ import hashlib
 import sys
 
 from swift.common.swob import Response
-from swift.common.utils import close_if_possible
+from swift.common.utils import Timestamp, close_if_possible
 
 from swiftlab_tuning import internals
 from swiftlab_tuning.options import read_options
@@ -107,8 +107,12 @@ class Cache(object):
         if "X-Delete-At" in response.headers or response.app_iter is None:
             return
         entry.headers = dict(response.headers.items())
+        fill = Fill(self.store, entry, response.app_iter)
+        # Erasure coding has already chosen what the response will send.
+        if response.response_iter is response.app_iter:
+            response.response_iter = fill
         # Assigning to app_iter would close the old one, and forget the length.
-        fill = response._app_iter = Fill(self.store, entry, response.app_iter)
+        response._app_iter = fill
         if not length:
             fill.finish()
 
@@ -145,12 +149,16 @@ def _writing(cache, stock):
     @functools.wraps(stock)
     def write(self, req):
         # type: (Any, Any) -> Any
+        timestamp = 0.0
         try:
-            return stock(self, req)
+            response = stock(self, req)
+            if response.is_success and "X-Timestamp" in req.headers:
+                timestamp = float(Timestamp(req.headers["X-Timestamp"]).normal)
+            return response
         finally:
             # Afterwards, so that it also spoils a fill that began during the write. Whatever the
             # outcome, since a write that failed may still have reached a replica.
-            cache.store.written(_path(self))
+            cache.store.written(_path(self), timestamp)
 
     return write
 

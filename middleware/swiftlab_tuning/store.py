@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import struct
 from collections import OrderedDict
 
 from swiftlab_tuning.clock import now
@@ -11,7 +12,9 @@ if MYPY:
     from typing import Dict, Optional
 
 SLOTS = 65536
-STAMP_BYTES = 8
+# Random bytes, the hash of the path last written, and that write's X-Timestamp.
+STAMP = struct.Struct("8sqd")
+STAMP_BYTES = STAMP.size
 # What Python spends on an entry and on each header, beyond their text.
 ENTRY_BYTES = 1024
 HEADER_BYTES = 160
@@ -34,10 +37,17 @@ class Stamps(object):
         start = hash(path) % SLOTS * STAMP_BYTES
         return self._memory[start : start + STAMP_BYTES]
 
-    def change(self, path):
-        # type: (str) -> None
+    def last_write(self, path):
+        # type: (str) -> float
+        """0 if none is known."""
+        _, hashed, timestamp = STAMP.unpack(self.read(path))
+        return float(timestamp) if hashed == hash(path) else 0.0
+
+    def change(self, path, timestamp):
+        # type: (str, float) -> None
+        stamp = STAMP.pack(os.urandom(8), hash(path), max(timestamp, self.last_write(path)))
         start = hash(path) % SLOTS * STAMP_BYTES
-        self._memory[start : start + STAMP_BYTES] = os.urandom(STAMP_BYTES)
+        self._memory[start : start + STAMP_BYTES] = stamp
 
 
 class Entry(object):
@@ -96,6 +106,9 @@ class Store(object):
         # type: (Entry) -> None
         headers = sum([len(name) + len(value) + HEADER_BYTES for name, value in entry.headers.items()])
         entry.size = ENTRY_BYTES + len(entry.path) + len(entry.body) + headers
+        # A write is answered at a quorum, so the replica that served this may not have had it yet.
+        if float(entry.headers.get("X-Timestamp", 0)) < self._stamps.last_write(entry.path):
+            return
         rival = self._entries.get(entry.path)
         is_newest = rival is None or rival.expires <= entry.expires
         if is_newest and entry.size <= self._max_bytes and self._is_fresh(entry):
@@ -105,7 +118,8 @@ class Store(object):
             while self.size > self._max_bytes:
                 self.size -= self._entries.popitem(last=False)[1].size
 
-    def written(self, path):
-        # type: (str) -> None
-        self._stamps.change(path)
+    def written(self, path, timestamp=0.0):
+        # type: (str, float) -> None
+        """With no timestamp for a write that failed."""
+        self._stamps.change(path, timestamp)
         self._drop(path)

@@ -123,11 +123,11 @@ class PoolTest(unittest.TestCase):
         self.assert_next_is_clean(opened=7)
 
     def test_idle_connections_are_bounded_and_expire(self):
-        self.use(max_idle=2, idle_timeout=0.5)
+        self.use(max_idle=2, idle_timeout=1.5)
         for exchange in [self.start([ok(b"x")]) for _ in range(5)]:
             exchange.getresponse().read()
-        for closed in 3, 5:
-            with eventlet.Timeout(10):
-                while self.closed < closed:
-                    eventlet.sleep(0.01)
-            self.assertEqual((self.opened, self.closed), (5, closed))
+        self.assertEqual([len(stack) for stack in self.pool.idle._stacks.values()], [2])
+        with eventlet.Timeout(10):
+            while self.closed < 5:
+                eventlet.sleep(0.01)
+        self.assertEqual((self.opened, self.pool.idle._stacks), (5, {}))

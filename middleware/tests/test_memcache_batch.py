@@ -50,11 +50,7 @@ class BatchTest(unittest.TestCase):
         self.ring.values["container/a/c"] = 4
         self.assertEqual(self.batcher.get(self.ring, "container/a/c", ahead)["value"], [4])
 
-    def test_an_outage_is_a_miss_for_all(self):
-        self.ring.values = {}
-        self.assertEqual([asker.wait() for asker in self.ask("ab")], [None, None])
-
-    def test_the_others_go_alone_when_the_leader_is_stopped(self):
+    def test_each_goes_alone_when_the_trip_fails_or_its_leader_is_stopped(self):
         self.addCleanup(setattr, memcache_batch, "STOCK_GET", memcache_batch.STOCK_GET)
         memcache_batch.STOCK_GET = lambda ring, key: "alone " + key
         leader, follower = self.ask("ab")
@@ -62,6 +58,8 @@ class BatchTest(unittest.TestCase):
             eventlet.sleep(0)
         leader.kill()
         self.assertEqual(follower.wait(), "alone b")
+        self.ring.values = {}
+        self.assertEqual([asker.wait() for asker in self.ask("ab")], ["alone a", "alone b"])
 
     def test_a_batch_holds_only_keys_that_swift_sends_to_the_same_servers(self):
         self.ring = Ring(3)

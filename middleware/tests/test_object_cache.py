@@ -50,6 +50,14 @@ class CacheTest(unittest.TestCase):
         list(slow)
         self.assertEqual(self.held("o"), b"new")
 
+    def test_a_replica_that_lacks_the_last_write_is_not_kept(self):
+        self.store.written("o", 1700000000.00002)
+        self.store.written("o")
+        list(self.begin("o", b"old", **{"X-Timestamp": "1700000000.00001"}))
+        self.assertIsNone(self.held("o"))
+        list(self.begin("o", b"new", **{"X-Timestamp": "1700000000.00002"}))
+        self.assertEqual(self.held("o"), b"new")
+
     def test_age_counts_from_the_request_and_hits_do_not_renew_it(self):
         slow = self.begin("o", b"body")
         self.time = 8

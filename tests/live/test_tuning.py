@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 from support.churn import Churn
-from support.lab import ROOT, read_summary, shell
+from support.lab import ROOT, read_summary, shell, wait_for
 from support.served import FILTERS, serving
 
 pytestmark = pytest.mark.live
@@ -36,7 +36,11 @@ def variant(runtime, tuned):
     }
     symlink = "symlink" * runtime.endswith(("3", "311"))
     settings |= {"filter:symlink": {"use": "egg:swift#symlink"}} if symlink else {}
-    settings |= {"filter:object_cache": {"max_age": MAX_AGE_S}} if tuned else {}
+    settings |= (
+        {"filter:object_cache": {"max_age": MAX_AGE_S}, "filter:connection_pool": {"idle_timeout": 50}}
+        if tuned
+        else {}
+    )
     pipeline = PIPELINE.format(symlink=symlink, tuning=" ".join(FILTERS * tuned))
     return {"extends": runtime, "pipeline": pipeline, "settings": settings}
 
@@ -65,6 +69,10 @@ class Box:
             got["content-type"] = got["content-type"].replace(boundary[1].decode(), "")
             data = data.replace(boundary[1], b"")
         return status, {key: value for key, value in got.items() if key not in PER_REQUEST}, data
+
+    def hits(self):
+        """As far as the first proxy has reported them."""
+        return sum(map(int, re.findall(rb" hits=(\d+)", self.near.container.logs())))
 
     def bodies(self, name):
         """Enough reads to reach both workers."""
@@ -114,6 +122,29 @@ def test_every_kind_of_read_gets_stock_swifts_answer(box):
                 assert box(method, name, **headers) == box(method, name, via=box.stock, **headers), name
 
 
+@pytest.mark.parametrize("policy", ["Policy-0", "ec"])
+def test_an_object_that_was_just_written_is_cached(box, policy):
+    box("PUT", "-own", X_Storage_Policy=policy)
+    box("PUT", "-own/o", b"body")
+    box("POST", "-own/o", X_Object_Meta_Mark="new")
+    # For the earlier tests' hits to be reported.
+    time.sleep(1.5)
+    before = box.hits()
+    wait_for(lambda: box.bodies("-own/o") == {b"body"} and box.hits() > before, "a hit", 30)
+
+
+def test_a_node_that_restarted_while_idle_is_not_blamed(lab, box):
+    def ask_every_node():
+        return {box("GET", "/o", X_Newest="true")[2] for _ in range(8)}
+
+    box("PUT", "/o", b"body")
+    ask_every_node()
+    errors = box.near.container.logs().count(b"ERROR")
+    lab.service("storage2").stop()
+    lab.revive("storage2")
+    assert (ask_every_node(), box.near.container.logs().count(b"ERROR")) == ({b"body"}, errors)
+
+
 def test_a_write_by_any_route_is_seen_at_once_by_every_worker(box):
     box("PUT", "-old")
     box("POST", "", X_Versions_Location=f"{box.name}-old")
@@ -145,7 +176,7 @@ def test_another_proxys_write_is_seen_within_max_age(box):
 
 
 def test_an_expiring_object_goes_on_time(box):
-    box("PUT", "/o", b"brief", X_Delete_At=str(end := int(time.time()) + 2))
+    box("PUT", "/o", b"brief", X_Delete_At=str(end := int(time.time()) + 3))
     while time.time() < end + 0.05:
         box("GET", "/o")
     assert {box("GET", "/o")[0] for _ in range(8)} == {404}
