@@ -4,6 +4,7 @@ import unittest
 
 import eventlet
 from swift.common.memcached import MemcacheRing
+from swift.common.utils import get_logger
 from swiftlab_tuning import memcache_batch
 from swiftlab_tuning.reporting import Reporter
 
@@ -11,7 +12,7 @@ from swiftlab_tuning.reporting import Reporter
 class Ring(MemcacheRing):
     def __init__(self, servers):
         MemcacheRing.__init__(self, ["127.0.0.1:%d" % port for port in range(1, servers + 1)])
-        self.values, self.trips = {}, []
+        self.values, self.trips, self.logger = {}, [], get_logger({})
 
     def get_multi(self, keys, server_key):
         self.trips.append(keys)

@@ -40,11 +40,19 @@ def variant(runtime, packages, name, filters):
         "DEFAULT": {"workers": 2},
         "filter:tempauth": {f"user_{name}{user}": line for user, line in users.items()},
     }
+    if runtime != "cpython":
+        filters = ["symlink", *filters]
+        settings["filter:symlink"] = {"use": "egg:swift#symlink"}
+        settings["filter:versioned_writes"] = {"allow_object_versioning": True}
     return {"extends": runtime, "packages": packages, "middleware": filters, "settings": settings}
 
 
 def outcomes(served, name, source):
-    """Left out are the tests of Keystone's access control and of the S3 API, which this pipeline lacks."""
+    """Left out are the tests of Keystone's access control and of the S3 API, which this pipeline lacks.
+
+    So is testFileSizeLimit. It reserves 5 GB on each node many times over, which fills a disk that they
+    share, and the proxy then shuns every node for a minute.
+    """
     with tarfile.open(source) as whole, tarfile.open(fileobj=(part := io.BytesIO()), mode="w") as tests:
         for member in whole:
             member.name = member.name.partition("/")[2]
@@ -55,7 +63,7 @@ def outcomes(served, name, source):
         served.container,
         f"""cd /tmp && echo '{CONF.format(name=name)}' >test.conf
         SWIFT_TEST_CONFIG_FILE=/tmp/test.conf $PYTHON -m pytest -p no:cacheprovider --junitxml report.xml \
-            $(ls test/functional/test*.py | grep -v access_control) >log 2>&1
+            -k 'not testFileSizeLimit' $(ls test/functional/test*.py | grep -v access_control) >log 2>&1
         cat report.xml""",
     )
     return {
