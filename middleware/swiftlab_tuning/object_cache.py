@@ -33,7 +33,7 @@ HARMLESS = (
     "HTTP_X_BACKEND_ETAG_IS_AT",
     "HTTP_X_BACKEND_IGNORE_RANGE_IF_METADATA_PRESENT",
 )
-NOT_FOR_SECURITY = {"usedforsecurity": False} if sys.version_info >= (3, 9) else {}
+NOT_FOR_SECURITY = {"usedforsecurity": False} if sys.version_info >= (3, 9) else {}  # type: Dict[str, Any]
 # Swift loads the pipeline once before it forks, so all of a proxy's workers inherit this one.
 STAMPS = Stamps()
 
