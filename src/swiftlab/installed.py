@@ -11,9 +11,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 SHIPPED = PACKAGE / "_lab"
 NEEDS_NO_LAB = {"--help", "-h", "--version", "--install-completion", "--show-completion"}
-# The launchers and the user keep these beside the package's files.
-KEPT = ("images/ca/*.crt",)
 # Only a folder with this file may be overwritten. Any other could be someone's checkout.
+# It lists what was unpacked, so that an upgrade removes the package's old files and none of the user's.
 MARK = ".unpacked"
 
 
@@ -41,10 +40,12 @@ def unpack(lab: Path) -> None:
             draft.write_bytes(data)
             draft.chmod(0o755 if data.startswith(b"#!") else 0o644)
             draft.replace(target)
-    for top in {name.parts[0] for name in wanted if len(name.parts) > 1}:
-        for name, path in _files(lab / top).items():
-            if top / name not in wanted and not any(map((top / name).match, KEPT)):
-                path.unlink(missing_ok=True)
+    names = {name.as_posix() for name in wanted}
+    for old in set((lab / MARK).read_text().splitlines()) - names:
+        (lab / old).unlink(missing_ok=True)
+    draft = lab / f".draft-{os.getpid()}"
+    draft.write_text("\n".join(sorted(names)))
+    draft.replace(lab / MARK)
 
 
 def lab_folder() -> Path:

@@ -14,6 +14,11 @@ def write_starter(folder: Path) -> list[Path]:
     paths = [folder / name for name in FILES]
     if taken := next((path for path in paths if path.exists() or path.is_symlink()), None):
         raise BadInput(f"{taken} exists, so nothing was written.", "Name another folder, or move that file.")
+    if any((folder / "middleware" / name).exists() for name in ("setup.py", "pyproject.toml")):
+        raise BadInput(
+            f"{folder / 'middleware'} is a package, which would be installed without mine.py.",
+            "Nothing was written. Name another folder.",
+        )
     for name, path in zip(FILES, paths, strict=True):
         make_folder(path.parent)
         path.write_bytes((home() / "scenarios/starter" / name).read_bytes())

@@ -9,6 +9,7 @@ import pytest
 from support.installed import Installed
 
 import swiftlab
+from swiftlab.installed import MARK
 
 SAVED = Path(__file__).parents[1] / "data/format-1"
 
@@ -21,7 +22,7 @@ def installed(tmp_path_factory):
 
 
 def test_help_version_and_completion(installed):
-    assert "swiftlab gate ../swift" in installed("swiftlab", "--help").stdout
+    assert "swiftlab gate ../swift" in installed("swiftlab", "-h").stdout
     assert installed("swiftlab", "--version").stdout.split() == ["swiftlab", swiftlab.__version__]
     assert "run-scenario" in installed("ssbench-master", "--help").stdout
     asked = {"_SWIFTLAB_COMPLETE": "complete_bash", "COMP_WORDS": "swiftlab run r", "COMP_CWORD": "2"}
@@ -32,9 +33,11 @@ def test_the_unpacked_lab_follows_the_package_and_keeps_what_is_the_users(instal
     assert "Docker engine does not answer" in installed("swiftlab", "doctor", status=1).stderr
     lab = installed.lab
     assert (lab / "loadgen/Cargo.lock").is_file() and not list(lab.glob("**/*.crt"))
-    stale, kept = lab / "scenarios/variants/old.toml", [lab / ".env", lab / "images/ca/mine.crt"]
+    stale, kept = lab / "scenarios/variants/old.toml", [lab / ".env", lab / "scenarios/mine.scenario"]
     for path in stale, *kept:
         path.touch()
+    with (lab / MARK).open("a") as unpacked:
+        unpacked.write("\nscenarios/variants/old.toml")
     shutil.rmtree(lab / "src")
     installed("ssbench-master", "kill-workers", status=1)
     assert (lab / "src/swiftlab/report/report.html").is_file()

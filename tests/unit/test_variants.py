@@ -10,8 +10,10 @@ from swiftlab.base import BadInput
 from swiftlab.inputs import catalog, sources
 from swiftlab.lab.builder import telling_lines
 from swiftlab.planner import make_plan
+from swiftlab.report import changes
 from swiftlab.saved import Image
 from swiftlab.starter import write_starter
+from swiftlab.summary import Difference, Summary
 
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython311]\n[variants.mine]\n'
 MINE = HEAD + 'extends = "cpython311"\n'
@@ -76,6 +78,19 @@ def test_the_starter_runs_as_written_and_overwrites_nothing(tmp_path):
     with pytest.raises(BadInput, match="nothing was written"):
         write_starter(tmp_path / "new")
     assert middleware.read_text() == "edited" and not experiment.exists()
+    middleware.rename(middleware.with_name("setup.py"))
+    with pytest.raises(BadInput, match="is a package"):
+        write_starter(tmp_path / "new")
+
+
+@pytest.mark.parametrize(("more", "words"), [([], "only in its middleware"), (["[a] b"], "and 1 setting")])
+def test_a_middlewares_wiring_is_no_difference_of_its_own(more, words):
+    names = ["[filter:mine] paste.filter_factory", "[pipeline:main] pipeline", *more]
+    found = [
+        Difference(variant="b", baseline="a", kind=kind, name=name, value="x", baseline_value=None)
+        for kind, name in [("middleware", "middleware folder"), *(("setting", name) for name in names)]
+    ]
+    assert words in changes.sentences(Summary.model_construct(differences=found))[0]
 
 
 def test_middleware_follows_auth_in_a_pipeline_of_the_users(tmp_path):

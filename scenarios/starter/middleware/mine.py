@@ -1,4 +1,7 @@
-"""WSGI middleware for Swift's proxy. This one adds a header to every response."""
+"""WSGI middleware for Swift's proxy. This one adds a header to every response.
+
+For a variant on Python 2.7, take out the annotations and their imports.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -39,7 +39,8 @@ def _rule(plan: Plan, cell: Cell, found: Comparison, result: CellResult, share: 
     if high < 1 - share:
         return "failed", f"{text}."
     if low < 1 - share:
-        return "inconclusive", f"{text}, which spans the limit. More trials may settle it: --preset full."
+        how = ": --preset full" * (plan.preset == "quick")
+        return "inconclusive", f"{text}, which spans the limit. More trials may settle it{how}."
     if _could_hide(cell, found):
         return "inconclusive", f"{text}, but the proxy was not the limit (bottleneck: {found.bottleneck})."
     return "passed", f"{text}."

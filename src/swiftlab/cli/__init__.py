@@ -15,6 +15,7 @@ from swiftlab.exits import exit_on_error
 # Completion is for the installed command. A launcher's container could neither install nor serve it.
 app = typer.Typer(
     add_completion=not os.environ.get("SWIFTLAB_LAUNCHED"),
+    context_settings={"help_option_names": ["--help", "-h"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )

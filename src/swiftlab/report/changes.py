@@ -1,5 +1,6 @@
 """What differs between the variants, as tables and in a sentence."""
 
+import re
 from collections import Counter
 
 from swiftlab.report.wording import Table
@@ -15,6 +16,8 @@ NOUNS: dict[DifferenceKind, tuple[str, str]] = {
     "setting": ("1 setting", "{} settings"),
     "environment": ("1 variable", "{} variables"),
 }
+# Settings that only put a middleware in place. The tables list them, but they are no second cause.
+WIRING = re.compile(r"\] (pipeline|use|paste\.filter_factory|set log_level|report_interval)$")
 
 
 def _by_variant(summary: Summary) -> dict[str, list[Difference]]:
@@ -46,7 +49,8 @@ def tables(summary: Summary) -> list[Table]:
 def sentences(summary: Summary) -> list[str]:
     lines = []
     for name, found in _by_variant(summary).items():
-        counts = Counter(difference.kind for difference in found if difference.kind in NOUNS)
+        wired = any(difference.kind == "middleware" for difference in found)
+        counts = Counter(d.kind for d in found if d.kind in NOUNS and not (wired and WIRING.search(d.name)))
         parts = [NOUNS[kind][count > 1].format(count) for kind, count in counts.items()]
         if len(parts) > 1:
             lines.append(
