@@ -24,7 +24,8 @@ x-healthcheck: &healthcheck
       touch /dev/shm/healthy
   interval: 1s
   timeout: 340s
-  start_period: 90s
+  # Nine storage servers on PyPy 3 take minutes to start on one core.
+  start_period: 300s
   retries: 3
 
 # Every service that depends on the CPU layout carries these, so that changing one recreates it.
