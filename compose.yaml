@@ -165,6 +165,23 @@ services:
     sysctls: *many-ports
     ports: ["127.0.0.1:${SWIFTLAB_PYPY_PORT:-8081}:8080"]
 
+  # For `swiftlab serve keystone-auth` and your own clients. A run starts a fresh one for each trial.
+  keystone:
+    <<: *swift
+    profiles: [keystone]
+    image: ${SWIFTLAB_IMAGES:-swiftlab}-keystone
+    build:
+      context: .
+      dockerfile: images/keystone/Dockerfile
+      args:
+        BASE: ${SWIFTLAB_IMAGES:-swiftlab}-swift:cpython
+    command: [python, -m, swiftlab_keystone, "0.0.0.0:5000", "1"]
+    environment:
+      HEALTH_PORTS: "5000"
+    healthcheck: *healthcheck
+    labels: {swiftlab.tier: keystone}
+    ports: ["127.0.0.1::5000"]
+
   runner:
     <<: *runner-image
     command: [run, "${SWIFTLAB_EXPERIMENT:-read}", --preset, "${SWIFTLAB_PRESET:-quick}"]

@@ -1,4 +1,4 @@
-"""Usage: sample.py perf|py-spy SECONDS   Samples the one proxy worker in this process namespace."""
+"""Usage: sample.py perf|py-spy|stalls SECONDS   Samples the one proxy worker in this process namespace."""
 
 import json
 import math
@@ -12,6 +12,12 @@ from pathlib import Path
 PERF_HZ = "997"
 PY_SPY_HZ = "199"
 SAMPLE = re.compile(r"\s*[0-9a-f]+ (.*) \((.*)\)")
+# The time lost in the front end, and the whole that it is part of. No processor has all of these.
+STALL_COUNTERS = (
+    ("stalled-cycles-frontend", "cycles"),
+    ("idq_uops_not_delivered.cycles_0_uops_deliv.core", "cycles"),
+    ("topdown-fe-bound", "slots"),
+)
 
 
 def run(*command: str) -> str:
@@ -50,5 +56,29 @@ def py_spy(worker: Path, seconds: float) -> str:
     return Path("/tmp/stacks").read_text(errors="replace")
 
 
+def stall_share(output: str, part: str, whole: str) -> float | None:
+    """From `perf stat -x,`. A hybrid processor has a line for each kind of core."""
+    rows = [line.split(",") for line in output.splitlines()]
+    counted = [(re.split("[/:]", row[2]), int(row[0])) for row in rows if len(row) > 2 and row[0].isdigit()]
+    stalled, total = (sum(n for names, n in counted if event in names) for event in (part, whole))
+    # A virtual machine may offer a counter that never counts.
+    return stalled / total if 0 < stalled <= total else None
+
+
+def stalls(worker: Path, seconds: float) -> str:
+    def count(part: str, whole: str, span_s: float) -> float | None:
+        command = ["perf", "stat", "-x,", "-e", f"{{{whole},{part}}}", "-p", worker.name]
+        done = subprocess.run([*command, "--", "sleep", str(span_s)], capture_output=True, check=False)
+        return stall_share(done.stderr.decode(errors="replace"), part, whole)
+
+    for part, whole in STALL_COUNTERS:
+        if count(part, whole, 0.2):
+            return json.dumps({"frontend_stalls": count(part, whole, seconds), "frontend_event": part})
+    return json.dumps({"frontend_event": ""})
+
+
 if __name__ == "__main__":
-    print({"perf": perf, "py-spy": py_spy}[sys.argv[1]](find_worker(), float(sys.argv[2])), end="")
+    print(
+        {"perf": perf, "py-spy": py_spy, "stalls": stalls}[sys.argv[1]](find_worker(), float(sys.argv[2])),
+        end="",
+    )

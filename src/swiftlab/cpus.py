@@ -33,6 +33,10 @@ class CpuPlan(Frozen):
         return math.ceil(len(self.proxy) / 8)
 
     @property
+    def every(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.proxy, *self.support}))
+
+    @property
     def shared(self) -> bool:
         return self.proxy == self.support
 
@@ -107,8 +111,18 @@ class Layout(Frozen):
     cores: tuple[tuple[int, ...], ...]
     proxy_cores: int | None = None
 
-    def plan(self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores") -> CpuPlan:
+    def plan(
+        self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores", at_least: int = 1
+    ) -> CpuPlan:
         """An experiment's own `proxy_cores` beats the lab's."""
-        if proxy_cores is not None:
-            return plan_cpus(self.cores, proxy_cores, source)
-        return plan_cpus(self.cores, self.proxy_cores, "SWIFTLAB_PROXY_CORES")
+        if proxy_cores is None:
+            proxy_cores, source = self.proxy_cores, "SWIFTLAB_PROXY_CORES"
+        usual = plan_cpus(self.cores, proxy_cores, source)
+        if len(usual.proxy) >= at_least:
+            return usual
+        if len(usual.every) > at_least:
+            return plan_cpus(self.cores, at_least, source)
+        note = (
+            f"The proxies need {at_least} CPUs and the lab has {len(usual.every)}, so all tiers share them."
+        )
+        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))

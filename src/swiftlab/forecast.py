@@ -8,6 +8,8 @@ from swiftlab.plan import Cell, Plan, Starts
 # The whole cluster's time for a request with no quota, for each proxy worker.
 READ_S, READ_BYTES_PER_S = 0.0035, 200e6
 WRITE_S, WRITE_BYTES_PER_S = 0.026, 25e6
+# What is left of that when the object cache answers.
+HIT_SHARE = 0.2
 # An automatic quota leaves storage about half idle.
 QUOTA_SLOWDOWN = 2
 ONCE_S = 20
@@ -15,6 +17,8 @@ START_S = 8
 LEAST_WARM_S = 8
 SLICE_GAP_S = 1
 CHECKS_S = 10
+# Nothing is known of a workload but its timing, and the shipped one that warms up has requests like this.
+WORKLOAD_START_S, WORKLOAD_REQUEST_S = 0.3, 0.012
 
 
 def _request_s(cell: Cell) -> float:
@@ -27,14 +31,25 @@ def _request_s(cell: Cell) -> float:
     return fmean(costs, [scenario.initial_files[size.name] for size in sizes])
 
 
+def _workload_s(plan: Plan, cell: Cell) -> float:
+    timing, count = plan.timing, len(cell.variants)
+    needed = sum(variant.warm_requests for variant in cell.variants) * timing.warm_factor * cell.warm_factor
+    measured_s = plan.measure_s(cell) * (count if plan.mode == "solo" else 1)
+    return count * WORKLOAD_START_S + min(timing.warm_max_s, needed * WORKLOAD_REQUEST_S) + measured_s
+
+
 def _trial_s(plan: Plan, cell: Cell, warms: bool, came_warm: bool) -> float:
     timing, request_s = plan.timing, _request_s(cell)
+    if plan.workload:
+        return _workload_s(plan, cell)
     if plan.study == "checks":
         return CHECKS_S * len(cell.variants)
     # The time in which every user of one variant gets an answer.
     round_s = cell.scenario.user_count * request_s / cell.cpus.proxy_workers
-    needed = sum(variant.warm_requests for variant in cell.variants) * timing.warm_factor * cell.warm_factor
-    needed *= not came_warm
+    needed = sum(
+        v.warm_requests * (HIT_SHARE if "filter:object_cache" in v.settings else 1) for v in cell.variants
+    )
+    needed *= timing.warm_factor * cell.warm_factor * (not came_warm)
     warm_s = min(timing.warm_max_s, max(LEAST_WARM_S, needed * request_s) + 2 * round_s) if warms else 0
     slowdown = 0 if cell.load.rate else 1 if cell.limits.quota == "off" else QUOTA_SLOWDOWN
     measured_s = 0.0

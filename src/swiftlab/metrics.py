@@ -2,8 +2,8 @@
 
 from typing import Literal, get_args
 
-Study = Literal["speed", "warm-up", "errors", "soak", "checks", "profile"]
-Metric = Literal[
+Study = Literal["speed", "warm-up", "errors", "soak", "checks", "profile", "workload"]
+LoadMetric = Literal[
     "throughput",
     "bytes_per_second",
     "cpu_per_request",
@@ -16,6 +16,21 @@ Metric = Literal[
     "raw_latency_p90",
     "raw_latency_p99",
 ]
+# What a workload may report, in the order of the report.
+Measure = Literal[
+    "tokens_issued",
+    "tokens_validated",
+    "throughput",
+    "wall_time",
+    "user_time",
+    "system_time",
+    "context_switches",
+    "sender_cpu_per_kb",
+    "receiver_cpu_per_kb",
+    "bytes_per_second",
+    "cpu_per_request",
+]
+Metric = Literal[LoadMetric, Measure, "spread"]
 Figure = Literal[
     "slower_s",
     "slower_requests",
@@ -33,10 +48,19 @@ Figure = Literal[
     "kernel_share",
     "socket_share",
     "controller_socket_share",
+    "frontend_stall_share",
+    "mean_deviation",
+    "largest_deviation",
+    "instructions_per_add",
+    "instructions_per_statement",
 ]
 
+RATES: tuple[Metric, ...] = ("throughput", "bytes_per_second", "tokens_issued", "tokens_validated")
+MEASURES: tuple[Metric, ...] = get_args(Measure)
+# The figures that a workload may report. The lab works out its others.
+COUNTS: tuple[Figure, ...] = ("instructions_per_add", "instructions_per_statement")
 FIGURES: dict[Study, tuple[Figure, ...]] = {
-    "speed": (),
+    "speed": ("mean_deviation",),
     "warm-up": ("slower_s", "slower_requests", "plateau_s", "plateau_requests"),
     "errors": ("good_per_s", "scatter", "error_share", "memcached_timeouts", "memcached_lockouts"),
     "soak": ("leaks",),
@@ -47,9 +71,15 @@ FIGURES: dict[Study, tuple[Figure, ...]] = {
         "kernel_share",
         "socket_share",
         "controller_socket_share",
+        "frontend_stall_share",
     ),
+    "workload": ("mean_deviation", "largest_deviation", *COUNTS),
 }
-RATIOS: dict[Study, tuple[Metric, ...]] = {"speed": get_args(Metric), "errors": ("throughput",)}
+RATIOS: dict[Study, tuple[Metric, ...]] = {
+    "speed": get_args(LoadMetric),
+    "errors": ("throughput",),
+    "workload": (*MEASURES, "spread"),
+}
 
 
 def is_figure(name: str) -> bool:

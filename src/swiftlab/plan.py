@@ -12,13 +12,16 @@ from swiftlab.inputs.claim import Claim
 from swiftlab.inputs.experiment import ClusterShape, Driver, Limits, Load, Mode, Preset, Timing
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.inputs.variant import Profiler
+from swiftlab.inputs.workload import Workload
 from swiftlab.metrics import Study
 
 FORMAT = 1
 CHUNK_BYTES = 65_536
 DEFAULT_WARM_REQUESTS = 1000
 # `user_` lines hold tempauth's keys.
-SECRET_NAME = re.compile(r"pass|secret|credential|(^|_)(key|token)($|_)|^user(64)?_", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"pass|secret|credential|(^|_)(key|token)($|_(?!cache_time$))|^user(64)?_", re.IGNORECASE
+)
 HIDDEN = "<hidden>"
 # How proxy-server.conf names a filter of the package in middleware/.
 TUNING = "egg:swiftlab-tuning#"
@@ -47,6 +50,11 @@ class Variant(Frozen):
     warm_requests: int
     settings: Sections
     environment: dict[str, str]
+    keystone: bool = False
+    # None leaves it as the host has it, unchecked.
+    aslr: bool | None = None
+    pinned: bool = False
+    parameters: dict[str, Any] = {}
 
     @property
     def needs_tuning(self) -> bool:
@@ -65,8 +73,8 @@ class Variant(Frozen):
         return f"proxy:{self.image_tag}"
 
     def secrets(self) -> list[str]:
-        tables = [self.environment, *self.settings.values()]
-        return [value for table in tables for key, value in table.items() if SECRET_NAME.search(key)]
+        tables = [self.environment, self.parameters, *self.settings.values()]
+        return [str(value) for table in tables for key, value in table.items() if SECRET_NAME.search(key)]
 
 
 class Cell(Frozen):
@@ -121,7 +129,9 @@ class Plan(Frozen):
     ssbench_master: str | None = None
     study: Study = "speed"
     mode: Mode
+    workload: Workload | None = None
     share_proxies: bool = False
+    interleave: bool = False
     baseline: str
     margin: float
     fail_if_slower: float | None = None
@@ -145,7 +155,7 @@ class Plan(Frozen):
         tables = list(data["proxy_conf"].values())
         for cell in data["cells"]:
             for variant in cell["variants"]:
-                tables += [variant["environment"], *variant["settings"].values()]
+                tables += [variant["environment"], variant["parameters"], *variant["settings"].values()]
         for table in tables:
             table.update({key: HIDDEN for key in table if SECRET_NAME.search(key)})
         return Plan.model_validate(data)
@@ -163,9 +173,8 @@ class Plan(Frozen):
 
     def starts(self) -> Starts:
         if not self.share_proxies:
-            return [
-                (number, [at]) for at, cell in enumerate(self.cells) for number in range(self.trials(cell))
-            ]
+            each = [(n, [at]) for at, cell in enumerate(self.cells) for n in range(self.trials(cell))]
+            return sorted(each) if self.interleave else each
 
         # A JIT gains a little for long after its warm-up, so no cell may always come last.
         def shuffled(group: list[int], number: int) -> list[int]:

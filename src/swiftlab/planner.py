@@ -21,7 +21,7 @@ from swiftlab.inputs.experiment import (
 )
 from swiftlab.inputs.reading import suggest, validate
 from swiftlab.inputs.scenario import Scenario
-from swiftlab.inputs.variant import VariantFile
+from swiftlab.inputs.variant import SweptVariant, VariantFile
 from swiftlab.metrics import Study
 from swiftlab.plan import HIDDEN, SECRET_NAME, Cell, Plan
 from swiftlab.variants import merge, resolve_variant
@@ -63,22 +63,28 @@ def _resolve_cell(
     cluster = validate(ClusterShape, dict(experiment.cluster) | swept("cluster"), f"{source}.cluster")
     settings = merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
     checked = overrides.model_dump(mode="json") | dict(limits) | dict(load) | dict(cluster)
-    checked["rate"] = load.rate or "off"
+    shared = validate(SweptVariant, swept("variant"), f"{source}.variant").model_dump(exclude_none=True)
+    checked |= shared | {"rate": load.rate or "off"}
     factors = {
         ".".join(key[1:]): (HIDDEN if SECRET_NAME.search(key[-1]) else value)
-        if key[0] == "settings"
+        if key[0] in ("settings", "parameters")
         else checked[key[1]]
         for key, value in point.items()
     }
 
-    cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores")
+    cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores", limits.min_proxy_cores)
     if isinstance(limits.quota, float) and limits.quota > len(cpus.proxy):
         raise BadInput(
             f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",
             'Lower it, or use "off".',
         )
+
+    def changed(own: VariantFile) -> VariantFile:
+        parameters = experiment.parameters | own.parameters | swept("parameters")
+        return own.model_copy(update=shared | {"parameters": parameters})
+
     variants = tuple(
-        resolve_variant(name, own, settings, inputs) for name, own in experiment.variants.items()
+        resolve_variant(name, changed(own), settings, inputs) for name, own in experiment.variants.items()
     )
     scenario = _apply(overrides, inputs.scenario)
     return Cell(
@@ -103,12 +109,26 @@ def _check_for_ssbench(cell: Cell, source: str) -> None:
         )
 
 
+def _check_swept_once(block: SweepBlock, inputs: Inputs) -> None:
+    """The sweep would override a variant's own value, and so remove the difference that was asked about."""
+    for name, own in inputs.experiment.variants.items():
+        given = own.model_fields_set | ({"runtime"} if own.base else set())
+        clashes = [f"variant.{key}" for key in block.variant if key in given or own.auth_url]
+        if clashes := clashes + [f"parameters.{key}" for key in block.parameters if key in own.parameters]:
+            raise BadInput(
+                f"{inputs.source}: 'sweep.{clashes[0]}' would replace that of the variant '{name}'.",
+                "Set it in the sweep or in the variants, and not in both.",
+            )
+
+
 def _resolve_sweep(block: SweepBlock, inputs: Inputs, layout: Layout) -> list[Cell]:
     tables = {"overrides": block.overrides, "cpu": block.cpu, "load": block.load, "cluster": block.cluster}
+    tables |= {"variant": block.variant, "parameters": block.parameters}
     axes: dict[tuple[str, ...], list[Any]] = {
         (name, key): values for name, table in tables.items() for key, values in table.items()
     }
     axes |= {("settings", name, k): v for name, section in block.settings.items() for k, v in section.items()}
+    _check_swept_once(block, inputs)
     _check_count(math.prod(map(len, axes.values())), inputs.source)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     return [_resolve_cell(point, block, inputs, layout) for point in points]
@@ -146,8 +166,12 @@ def _check_study(plan: Plan) -> None:
     if plan.share_proxies and proxies.count(proxies[0]) < len(proxies):
         raise BadInput(
             f"{source}: 'share_proxies' is on, but the cells need different proxies.",
-            "Turn it off, or sweep no settings, cpu.proxy_cores or cluster key.",
+            "Turn it off, or sweep no settings, variant, cpu.proxy_cores or cluster key.",
         )
+    if plan.driver == "ssbench" and any(variant.keystone for variant in first.variants):
+        raise BadInput(f"{source}: 'keystone' needs the built-in generator.", "Leave --driver out.")
+    if plan.study == "checks" and any(variant.keystone for variant in first.variants):
+        raise BadInput(f"{source}: the study 'checks' cannot log in with Keystone.", "Remove that variant.")
     if plan.study != "speed" and plan.share_proxies:
         raise BadInput(f"{source}: the study '{plan.study}' needs fresh proxies.", "Remove 'share_proxies'.")
     if plan.study != "speed" and plan.driver == "ssbench":
@@ -223,8 +247,11 @@ def _plan(
         driver=driver,
         ssbench_master=master,
         study=study,
-        mode=experiment.mode,
+        workload=inputs.workload,
+        # A workload can be a duet only if it waits for the others before it measures.
+        mode="solo" if inputs.workload and "mode" not in experiment.model_fields_set else experiment.mode,
         share_proxies=experiment.share_proxies,
+        interleave=experiment.interleave,
         baseline=baseline,
         margin=experiment.margin,
         timing=PRESETS[preset].model_copy(update=own_timing),
@@ -244,9 +271,8 @@ def make_plan(
     driver: Driver = "builtin",
     ssbench_master: str | None = None,
 ) -> Plan:
-    return _plan(
-        _for_remote(inputs, driver), inputs.experiment.study, preset, layout, seed, driver, ssbench_master
-    )
+    study: Study = "workload" if inputs.workload else inputs.experiment.study
+    return _plan(_for_remote(inputs, driver), study, preset, layout, seed, driver, ssbench_master)
 
 
 def with_gate(plan: Plan, share: float | None) -> Plan:

@@ -35,7 +35,10 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
         plan = with_gate(plan, saved.fail_if_slower)
     else:
         cells = tuple(
-            cell.model_copy(update={"cpus": layout.plan(cell.limits.proxy_cores)}) for cell in saved.cells
+            c.model_copy(
+                update={"cpus": layout.plan(c.limits.proxy_cores, at_least=c.limits.min_proxy_cores)}
+            )
+            for c in saved.cells
         )
         plan = saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": cells})
     public = plan.without_secrets()

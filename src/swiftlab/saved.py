@@ -12,7 +12,7 @@ from swiftlab.inputs.suite import Suite
 from swiftlab.plan import FORMAT
 from swiftlab.records import Floats, Records
 
-Tier = Literal["proxy", "storage", "memcached", "generator"]
+Tier = Literal["proxy", "storage", "memcached", "generator", "keystone"]
 Span = tuple[float, float]
 # With no dot, it can be neither a way out of a suite's folder nor one of its files.
 RUN_NAME = r"[^./]+"
@@ -81,6 +81,19 @@ class Profile(Frozen):
     native: dict[str, dict[str, int]]
     profiler: str
     stacks: dict[str, int]
+    # From the CPU's counters: the share of the time lost in its front end.
+    frontend_stalls: float | None = None
+    # Empty where the CPU has no such counter, and None where none was looked for.
+    frontend_event: str | None = None
+
+
+class Outcome(Frozen):
+    """What a workload reported. `unavailable` says why this host could not measure it."""
+
+    measures: dict[str, float] = {}
+    # CPU seconds for each unit of work, in each second of any warm-up.
+    warm_up: tuple[float, ...] = ()
+    unavailable: str = ""
 
 
 class Check(Frozen):
@@ -103,6 +116,7 @@ class ProxyNotes(Frozen):
     trades: dict[str, str] = {}
     profile: Profile | None = None
     checks: tuple[Check, ...] = ()
+    outcome: Outcome | None = None
 
 
 class Trial(Frozen):

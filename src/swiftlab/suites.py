@@ -43,6 +43,8 @@ def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
             )
         if figure.chart == "gain" and plan.study != "warm-up":
             raise BadInput(f"{where} needs a warm-up study.", "Use another chart.")
+        if figure.chart == "deviations" and not plan.workload:
+            raise BadInput(f"{where} needs a workload.", "Use another chart.")
         if figure.chart == "ratios" and figure.metric not in RATIOS.get(plan.study, ()):
             raise BadInput(
                 f"{where} is of '{figure.metric}', which the study '{plan.study}' does not compare.",

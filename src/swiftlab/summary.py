@@ -15,7 +15,7 @@ ClaimVerdict = Literal["reproduced", "weaker", "stronger", "contradicted", "inco
 Status = Literal["complete", "partial", "failed"]
 GateOutcome = Literal["passed", "failed", "inconclusive"]
 DifferenceKind = Literal[
-    "cluster", "Swift", "interpreter", "build", "library", "middleware", "setting", "environment"
+    "cluster", "Swift", "interpreter", "build", "library", "middleware", "setting", "environment", "option"
 ]
 Figures = dict[str, float | None]
 
@@ -185,6 +185,8 @@ class Summary(Frozen):
     cells: tuple[CellResult, ...]
     differences: tuple[Difference, ...] = ()
     gate: Gate | None = None
+    # What this host could not measure, and why: by figure, or under "workload" for all of them.
+    unavailable: dict[str, str] = {}
     warnings: tuple[str, ...]
 
 

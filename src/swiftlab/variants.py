@@ -122,6 +122,8 @@ def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs
         raise BadInput(
             f"{where}.extras: there is no images/extras/{extras}.txt.", suggest(extras, inputs.extras)
         )
+    if own.keystone and extras != "keystone":
+        raise BadInput(f"{where}.keystone needs Keystone's packages.", 'Use extends = "keystone-auth".')
     return Variant(
         name=name,
         runtime=runtime,
@@ -137,4 +139,8 @@ def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs
         warm_requests=next(needs, DEFAULT_WARM_REQUESTS),
         settings=_settings(name, own, parent, swept, inputs),
         environment=parent.environment | own.environment,
+        keystone=bool(parent.keystone if own.keystone is None else own.keystone),
+        aslr=parent.aslr if own.aslr is None else own.aslr,
+        pinned=bool(parent.pinned if own.pinned is None else own.pinned),
+        parameters=own.parameters,
     )

@@ -83,9 +83,9 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
     summary = json.loads((folder.path / "summary.json").read_text())
     assert tuple(claim["id"] for claim in summary["claims"]) == suite.suite.claims
     expected = dict.fromkeys(suite.suite.claims, "inconclusive")
-    expected |= dict.fromkeys(["interpreter-share", "socket-churn"], "not-measurable")
+    expected |= dict.fromkeys(["interpreter-share", "socket-churn", "frontend-stalls"], "not-measurable")
     expected |= {"read-throughput": "reproduced"} if preset == "quick" else {}
-    assert len(expected) == 16 and {claim["id"]: claim["verdict"] for claim in summary["claims"]} == expected
+    assert len(expected) == 23 and {claim["id"]: claim["verdict"] for claim in summary["claims"]} == expected
     assert "No perf" in (folder.path / "report.html").read_text()
     assert "| socket-churn | not-measurable |" in (folder.path / "report.md").read_text()
 

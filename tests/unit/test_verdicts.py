@@ -109,7 +109,7 @@ def test_compare_finds_a_changed_ratio_and_a_changed_host(tmp_path):
     assert 1 < low < 1.1 < high
     assert differences(first, second) == []
     hot = ENVIRONMENT.model_copy(update={"host": (Finding(name="turbo", value="on", state="warning"),)})
-    assert differences(first, Analysis(plan, hot, second.summary, second.cells)) == [
+    assert differences(first, Analysis(plan, hot, second.summary, second.cells, [])) == [
         "host turbo differs: off, then on."
     ]
 

@@ -10,7 +10,7 @@ import numpy as np
 from swiftlab.plan import Cell
 from swiftlab.saved import Span, Telemetry, Tier, Window, proxy_source
 
-Bottleneck = Literal["proxy", "storage", "generator", "memcached", "disk", "none", "unknown"]
+Bottleneck = Literal["proxy", "storage", "generator", "memcached", "keystone", "disk", "none", "unknown"]
 SUPPORT_TIERS: tuple[Tier, ...] = ("generator", "storage", "memcached")
 # Strict, since whatever share of its allowance a proxy leaves unused goes straight into the ratio.
 PROXY_SATURATED = 0.95
@@ -28,6 +28,7 @@ class Pressure:
     storage: float
     memcached: float
     disk: float
+    keystone: float = 0
 
     def bottleneck(self) -> Bottleneck:
         if math.isnan(self.proxy + self.storage):
@@ -37,6 +38,7 @@ class Pressure:
             "generator": self.generator,
             "storage": self.storage,
             "memcached": self.memcached,
+            "keystone": self.keystone,
         }
         fullest = max(loads, key=lambda tier: loads[tier])
         if loads[fullest] >= SATURATED:
@@ -54,10 +56,15 @@ class Pressure:
             )
             return f"Swift's CPU counters could not be read{own}"
         disk = "" if math.isnan(self.disk) else f"; the disk was {self.disk:.0%} busy"
+        keystone = f" Keystone {self.keystone:.0%}," if self.keystone else ""
         return (
-            f"the least busy proxy used {self.proxy:.0%} of its CPU allowance, storage {self.storage:.0%}, "
-            f"the generator {self.generator:.0%} and memcached {self.memcached:.0%}{disk}"
+            f"the least busy proxy used {self.proxy:.0%} of its CPU allowance, storage {self.storage:.0%},"
+            f"{keystone} the generator {self.generator:.0%} and memcached {self.memcached:.0%}{disk}"
         )
+
+
+def support_tiers(cell: Cell) -> tuple[Tier, ...]:
+    return (*SUPPORT_TIERS, "keystone") if any(v.keystone for v in cell.variants) else SUPPORT_TIERS
 
 
 def tier_cores(telemetry: Telemetry, tier: Tier, spans: list[Span]) -> float:
@@ -77,12 +84,12 @@ def _group_pressure(
     share = (sum(used) + spare_cores(telemetry, "proxy", spans)) / len(variants)
     allowance = (quota or len(cpus.proxy)) if cpus.shared else min(share, quota or math.inf)
 
-    cores = {tier: tier_cores(telemetry, tier, spans) for tier in SUPPORT_TIERS}
+    cores = {tier: tier_cores(telemetry, tier, spans) for tier in support_tiers(cell)}
     spare = spare_cores(telemetry, "support", spans)
     # The tiers could have had their own use plus whatever lay idle. Another program that fills the
     # idle time does not starve them: the scheduler would still give them half.
     offered = max(sum(cores.values()) + spare, 0 if cpus.shared else len(cpus.support) / 2, 1e-9)
-    load = {tier: cores[tier] / offered for tier in SUPPORT_TIERS}
+    load = {tier: cores[tier] / offered for tier in cores}
     # When the CPUs are full every tier is held up, and the blame goes to the one that took most.
     load[max(cores, key=lambda tier: cores[tier])] = sum(cores.values()) / offered
 
@@ -97,6 +104,7 @@ def _group_pressure(
         storage=max(load["storage"], *nodes),
         memcached=max(load["memcached"], cores["memcached"] / MEMCACHED_THREADS),
         disk=telemetry.rate("host.disk_busy_s", spans),
+        keystone=max(load.get("keystone", 0), cores.get("keystone", 0) / cpus.storage_workers),
     )
 
 
@@ -118,4 +126,5 @@ def pressure(telemetry: Telemetry, windows: Sequence[Window], cell: Cell, quota:
         storage=max(group.storage for group in groups),
         memcached=max(group.memcached for group in groups),
         disk=max(group.disk for group in groups),
+        keystone=max(group.keystone for group in groups),
     )

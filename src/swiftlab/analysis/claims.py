@@ -1,6 +1,6 @@
 """Judges published figures against ours. The rules are fixed before any measurement."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean
 
@@ -39,15 +39,15 @@ class Ours:
     doubt: str = ""
 
 
-def _doubt(found: Comparison, part: Part) -> str:
+def _doubt(found: Comparison, limit: str) -> str:
     if found.verdict == "invalid":
         return "our comparison is invalid"
     if not found.steady:
-        return "a proxy had not finished warming up"
-    return "" if part.bottleneck in ("any", found.bottleneck) else f"the {part.bottleneck} was not the limit"
+        return "a variant had not finished warming up"
+    return "" if limit in ("any", found.bottleneck) else f"the {limit} was not the limit"
 
 
-def _ratio(part: Part, comparisons: Sequence[Comparison]) -> Ours | None:
+def _ratio(part: Part, comparisons: Sequence[Comparison], limit: str) -> Ours | None:
     def chosen(wanted: Factors) -> list[Comparison]:
         own = (c for c in comparisons if (c.variant, c.metric) == (part.variant, part.metric))
         return [c for c in own if picks(wanted, c.cell)]
@@ -59,7 +59,7 @@ def _ratio(part: Part, comparisons: Sequence[Comparison]) -> Ours | None:
     found, others = chosen(part.cell), chosen(part.against) if part.against else []
     if not found or (part.against and not others):
         return None
-    doubt = next(filter(None, (_doubt(c, part) for c in found + others)), "")
+    doubt = next(filter(None, (_doubt(c, limit) for c in found + others)), "")
     if len(found + others) == 1:
         return Ours(found[0].ratio, found[0].low, found[0].high, doubt)
     values = pooled(found)
@@ -191,6 +191,7 @@ def judge_claims(
     readings: Sequence[Reading],
     stop: Stop | None,
     finished: bool,
+    unavailable: Mapping[str, str] | None = None,
 ) -> tuple[ClaimResult, ...]:
     def describe(part: Part, ours: Ours, ruling: Ruling) -> PartResult:
         verdict, reason = ruling
@@ -209,10 +210,21 @@ def judge_claims(
             differs=part.differs if verdict in ("weaker", "stronger", "contradicted") else "",
         )
 
+    def find(part: Part) -> Ours | None:
+        if is_figure(part.metric):
+            return _figure(part, readings)
+        return _ratio(part, comparisons, "any" if plan.workload else part.bottleneck)
+
+    def rule(part: Part, ours: Ours | None) -> Ruling:
+        why = unavailable and (unavailable.get(part.metric) or unavailable.get("workload"))
+        if why and (ours is None or ours.value is None):
+            return "not-measurable", f"this host cannot measure it: {why.rstrip('.')}"
+        return _verdict(part, ours, plan, stop, finished)
+
     def judge(claim: Claim) -> ClaimResult:
         parts = claim.parts
-        found = [_figure(p, readings) if is_figure(p.metric) else _ratio(p, comparisons) for p in parts]
-        rulings = [_verdict(p, ours, plan, stop, finished) for p, ours in zip(parts, found, strict=True)]
+        found = list(map(find, parts))
+        rulings = list(map(rule, parts, found))
         if NOT_PROVOKED in rulings:
             rulings = [NOT_PROVOKED] * len(parts)
         results = map(describe, parts, (ours or Ours() for ours in found), rulings)

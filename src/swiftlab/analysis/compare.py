@@ -1,5 +1,6 @@
 """Sets two saved runs side by side."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,6 +72,7 @@ def _circumstances(run: Analysis) -> dict[str, Any]:
         "load": cell.load.model_dump(),
         "rate": [result.rate for result in run.summary.cells],
         "scenario": cell.scenario.model_dump(),
+        "workload": plan.workload and hashlib.sha256(plan.workload.program.encode()).hexdigest()[:12],
         "proxy-server.conf": plan.proxy_conf,
         "variant": {variant.name: variant.model_dump() for variant in cell.variants},
     }

@@ -1,5 +1,6 @@
 """Everything that the run knows to differ between a variant and the baseline."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -26,6 +27,7 @@ ORDER: tuple[DifferenceKind, ...] = (
     "middleware",
     "setting",
     "environment",
+    "option",
 )
 
 
@@ -44,6 +46,8 @@ def _facts(plan: Plan, environment: Environment, variant: Variant) -> Facts:
             for section, values in sections.items()
             for key, value in values.items()
         }
+    options = {"aslr": variant.aslr, "pinned": variant.pinned} | variant.parameters
+    facts |= {("option", name): json.dumps(value) for name, value in options.items() if value is not None}
     return facts | {("environment", name): value for name, value in variant.environment.items()}
 
 
@@ -100,7 +104,8 @@ def warnings(plan: Plan, environment: Environment) -> Iterator[str]:
                 "If the patch is committed, compare it with an earlier ref, such as HEAD~1."
             )
         image = environment.images.get(variant.role)
-        if image and image.build.get("JIT") == "yes" and variant.warm_requests == DEFAULT_WARM_REQUESTS:
+        has_jit = image and image.build.get("JIT") == "yes"
+        if has_jit and not plan.workload and variant.warm_requests == DEFAULT_WARM_REQUESTS:
             yield (
                 f"'{variant.name}' has a JIT, but is warmed for only {variant.warm_requests:,} requests, "
                 "which understates it. Set its warm_requests to 30000."

@@ -8,24 +8,26 @@ from statistics import median
 
 import numpy as np
 
-from swiftlab.analysis import differences, gate, readings, validity, warmup
-from swiftlab.analysis.bottleneck import SUPPORT_TIERS
+from swiftlab.analysis import differences, gate, profiles, readings, validity, warmup, workloads
+from swiftlab.analysis.bottleneck import support_tiers
 from swiftlab.analysis.claims import judge_claims
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
 from swiftlab.analysis.ratios import compare_cell
 from swiftlab.plan import Cell, Plan
-from swiftlab.saved import Environment, Stop, TrialData, proxy_source
-from swiftlab.summary import CellResult, Comparison, Figures, Growth, Reading, Summary, VariantResult, WarmUp
+from swiftlab.saved import Environment, Stop, Trial, TrialData, proxy_source
+from swiftlab.summary import CellResult, Comparison, Figures, Growth, Summary, VariantResult, WarmUp
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`cells` holds the cells that have trials, in the order of `summary.cells`."""
+    """`cells` holds the cells that have trials under Swift load, in the order of `summary.cells`."""
 
     plan: Plan
     environment: Environment
     summary: Summary
     cells: list[tuple[Cell, list[TrialMeasure]]]
+    # The trials of a study that makes no such load.
+    unloaded: list[Trial]
 
 
 def _median(values: Iterable[float | None]) -> float | None:
@@ -99,33 +101,41 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
         bottleneck=bottleneck,
         evidence=agreeing[len(agreeing) // 2].evidence(),
         variants=variants,
-        tiers={tier: _typical([trial.usage[tier] for trial in trials]) for tier in SUPPORT_TIERS},
+        tiers={tier: _typical([trial.usage[tier] for trial in trials]) for tier in support_tiers(cell)},
         host=_typical([trial.host for trial in trials]),
         warnings=tuple(validity.cell_warnings(plan, trials)),
     )
 
 
+def _unavailable(measured: list[TrialMeasure], unloaded: list[Trial]) -> dict[str, str]:
+    taken = [notes.profile for trial in measured for notes in trial.trial.proxies if notes.profile]
+    if taken and all(profile.frontend_event == "" for profile in taken):
+        return {"frontend_stall_share": profiles.NO_COUNTERS}
+    return {"workload": why} if (why := workloads.why_unavailable(unloaded)) else {}
+
+
 def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iterable[TrialData]) -> Analysis:
-    checked = [data.trial for data in saved] if plan.study == "checks" else []
-    measured = [] if checked else [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
+    unloaded = [data.trial for data in saved] if plan.study in ("checks", "workload") else []
+    measured = [] if unloaded else [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
     cells = [(cell, [m for m in measured if m.trial.cell == index]) for index, cell in enumerate(plan.cells)]
     cells = [(cell, trials) for cell, trials in cells if trials]
 
-    checks = readings.check_results(plan, checked)
-    figures: list[Reading] = readings.of_checks(plan.cells[0], checks)
-    comparisons: list[Comparison] = []
+    checks = readings.check_results(plan, unloaded)
+    comparisons, figures = workloads.judge(plan, unloaded)
+    figures += readings.of_checks(plan.cells[0], checks)
     growth: list[Growth] = []
     results = []
     for cell, trials in cells:
         found = compare_cell(plan, cell, trials)
         comparisons += found
         results.append(_describe_cell(plan, cell, trials, found))
-        figures += readings.of_load(plan, cell, trials)
+        figures += readings.of_load(plan, cell, trials) + readings.of_starts(cell, found)
         if plan.study == "soak":
             growth += (own := readings.growth(plan, cell, trials))
             figures += readings.of_growth(cell, own)
 
-    finished, planned = len(measured) + len(checked), plan.total_trials
+    finished, planned = len(measured) + len(unloaded), plan.total_trials
+    unavailable = _unavailable(measured, unloaded)
     warnings = [
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]
@@ -145,10 +155,11 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
         readings=tuple(figures),
         growth=tuple(growth),
         checks=tuple(checks),
-        claims=judge_claims(plan, comparisons, figures, stop, finished == planned),
+        claims=judge_claims(plan, comparisons, figures, stop, finished == planned, unavailable),
         cells=tuple(results),
         differences=tuple(differences.find(plan, environment)),
         gate=gate.decide(plan, comparisons, results, finished == planned),
+        unavailable=unavailable,
         warnings=tuple(warnings),
     )
-    return Analysis(plan, environment, summary, cells)
+    return Analysis(plan, environment, summary, cells, unloaded)

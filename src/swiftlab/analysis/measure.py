@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from swiftlab.analysis import requests
-from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, pressure, spare_cores, tier_cores
+from swiftlab.analysis.bottleneck import Pressure, pressure, spare_cores, support_tiers, tier_cores
 from swiftlab.analysis.warmup import Curve, Timeline, classify
 from swiftlab.metrics import Metric
 from swiftlab.plan import Cell
@@ -124,7 +124,8 @@ def _host(data: TrialData, cell: Cell, spans: list[Span]) -> dict[str, float]:
     count = sum(map(len, sides.values()))
     steal = sum(telemetry.rate(f"host.{side}_steal_s", spans) for side in sides)
     spare = sum(spare_cores(telemetry, side, spans) for side in sides)
-    ours = tier_cores(telemetry, "proxy", spans) + sum(tier_cores(telemetry, t, spans) for t in SUPPORT_TIERS)
+    ours = tier_cores(telemetry, "proxy", spans)
+    ours += sum(tier_cores(telemetry, tier, spans) for tier in support_tiers(cell))
     return {
         "steal_share": steal / count,
         "other_load_share": max(0, count - steal - spare - ours) / count,
@@ -140,7 +141,7 @@ def measure_trial(data: TrialData, cell: Cell) -> TrialMeasure:
     trial, variants = data.trial, range(len(cell.variants))
     spans = [(window.start_s, window.end_s) for window in trial.windows]
     usage = {proxy_source(v): _usage(data, [proxy_source(v)], trial.spans(v)) for v in variants}
-    usage |= {tier: _usage(data, data.telemetry.sources(tier), spans) for tier in SUPPORT_TIERS}
+    usage |= {tier: _usage(data, data.telemetry.sources(tier), spans) for tier in support_tiers(cell)}
     return TrialMeasure(
         trial=trial,
         sides=[_measure_side(data, variant) for variant in variants],

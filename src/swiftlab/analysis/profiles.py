@@ -18,6 +18,7 @@ SOCKET_FRAME = re.compile(
     r"|close_swift_conn )"
 )
 CONTROLLER_FRAME = "(swift/proxy/"
+NO_COUNTERS = "perf finds no counter of front-end stalls, as in most virtual machines"
 
 
 def _share(part: float, whole: float) -> float:
@@ -32,7 +33,7 @@ def shares(profile: Profile) -> dict[Figure, float]:
     sockets = {stack for stack in stacks if SOCKET_FRAME.search(stack)}
     controller = sockets | {stack for stack in stacks if CONTROLLER_FRAME in stack}
     in_sockets = sum(stacks[stack] for stack in sockets)
-    return {
+    found: dict[Figure, float] = {
         "interpreter_share": _share(sum(by_binary[binary] for binary in own), total),
         # No sample there means another kind of interpreter, or one without symbols.
         "eval_loop_share": _share(loop, total) if loop else math.nan,
@@ -40,6 +41,9 @@ def shares(profile: Profile) -> dict[Figure, float]:
         "socket_share": _share(in_sockets, sum(stacks.values())),
         "controller_socket_share": _share(in_sockets, sum(stacks[stack] for stack in controller)),
     }
+    if profile.frontend_event:
+        found["frontend_stall_share"] = profile.frontend_stalls or math.nan
+    return found
 
 
 def pooled(profiles: Iterable[Profile]) -> tuple[Counter[tuple[str, str]], Counter[str]]:

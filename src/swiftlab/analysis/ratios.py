@@ -7,16 +7,15 @@ import numpy as np
 
 from swiftlab.analysis import stats, validity
 from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure
-from swiftlab.metrics import Metric
+from swiftlab.metrics import RATES, Metric
 from swiftlab.plan import Cell, Plan
 from swiftlab.summary import Comparison
 
 SMOKE = "The smoke preset only checks that the lab works."
 
 
-def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
-    pair = (variant, plan.names.index(plan.baseline))
-    ours, base = ([trial.sides[index].metrics[metric] for trial in trials] for index in pair)
+def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric) -> dict[str, Any]:
+    """The fields of a comparison that follow from each trial's two values."""
     fields: dict[str, Any] = {"verdict": "inconclusive", "reason": "One trial gives no interval."}
     if all(value > 0 for value in ours + base):
         fields |= {
@@ -25,18 +24,22 @@ def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, m
             "baseline_value": geometric_mean(base),
             "trial_ratios": [a / b for a, b in zip(ours, base, strict=True)],
         }
-    if "ratio" in fields and len(trials) > 1:
+    if "ratio" in fields and len(ours) > 1:
         found = stats.estimate(ours, base)
         low, high = found.interval()
-        verdict = stats.judge(
-            low, high, plan.margin, higher_is_better=metric in ("throughput", "bytes_per_second")
-        )
+        verdict = stats.judge(low, high, plan.margin, higher_is_better=metric in RATES)
         fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
         if verdict == "inconclusive" and plan.preset != "smoke":
             needed = stats.trials_to_settle(found, plan.margin)
             count = f"About {needed}" if needed else f"Over {stats.MAX_TRIALS}"
             fields |= {"trials_needed": needed, "reason": f"{count} trials would settle it."}
+    return fields
 
+
+def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
+    pair = (variant, plan.names.index(plan.baseline))
+    ours, base = ([trial.sides[index].metrics[metric] for trial in trials] for index in pair)
+    fields = paired(plan, ours, base, metric)
     if reason := validity.why_invalid(cell, trials, pair, metric, plan.margin):
         fields |= {"verdict": "invalid", "reason": reason, "trials_needed": None}
     elif plan.preset == "smoke":

@@ -11,7 +11,7 @@ from swiftlab.metrics import Figure
 from swiftlab.plan import Cell, Plan
 from swiftlab.records import Floats
 from swiftlab.saved import Trial
-from swiftlab.summary import CheckResult, Growth, Reading
+from swiftlab.summary import CheckResult, Comparison, Growth, Reading
 
 WORST_FIRST = ("leak", "inconclusive", "no leak")
 
@@ -63,7 +63,7 @@ def _of_trial(plan: Plan, cell: Cell, trial: TrialMeasure, variant: int) -> dict
     return profiles.shares(profile) if profile else {}
 
 
-def _reading(cell: Cell, variant: str, figure: Figure, values: list[float], doubt: str) -> Reading:
+def reading(cell: Cell, variant: str, figure: Figure, values: list[float], doubt: str) -> Reading:
     known = [value for value in values if math.isfinite(value)]
     mean, low, high = stats.mean_interval(known) if known else (None, None, None)
     if len(known) < len(values):
@@ -78,6 +78,21 @@ def _reading(cell: Cell, variant: str, figure: Figure, values: list[float], doub
         trial_values=tuple(value if math.isfinite(value) else None for value in values),
         doubt=doubt,
     )
+
+
+def of_spread(cell: Cell, variant: str, values: Sequence[float], doubt: str = "") -> list[Reading]:
+    """How far a trial's value lies from the median of them all, if there are trials enough to say."""
+    if not stats.has_spread(values):
+        return []
+    mean, low, high = stats.spread(values)
+    each = reading(cell, variant, "mean_deviation", list(map(abs, stats.deviations(values))), doubt)
+    return [each.model_copy(update={"value": mean, "low": low, "high": high})]
+
+
+def of_starts(cell: Cell, comparisons: list[Comparison]) -> list[Reading]:
+    """The start-to-start offset, by CPU per request, in which a duet has cancelled the host's noise."""
+    costs = (c for c in comparisons if c.metric == "cpu_per_request" and c.verdict != "invalid")
+    return [found for cost in costs for found in of_spread(cell, cost.variant, cost.trial_ratios)]
 
 
 def _doubt(plan: Plan, trials: list[TrialMeasure], variant: int) -> str:
@@ -97,7 +112,10 @@ def of_load(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Reading]
             [_of_trial(plan, cell, trial, variant) for trial in trials],
             _doubt(plan, trials, variant),
         )
-        found += [_reading(cell, name, figure, [row[figure] for row in rows], doubt) for figure in rows[0]]
+        found += [
+            reading(cell, name, figure, [row.get(figure, math.nan) for row in rows], doubt)
+            for figure in rows[0]
+        ]
     return found
 
 

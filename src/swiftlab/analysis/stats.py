@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 
 Verdict = Literal["better", "worse", "same", "inconclusive", "invalid"]
 MAX_TRIALS = 1000
+# With fewer, an interval on a spread covers the truth too seldom.
+SPREAD_TRIALS = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,42 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float | None, float |
         return mean, None, None
     reach = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(len(values))
     return mean, mean - reach, mean + reach
+
+
+def deviations(values: Sequence[float]) -> list[float]:
+    """Each value's distance from the median, as a signed share of it."""
+    return [float(share) for share in np.divide(values, np.median(values)) - 1]
+
+
+def _log_spread(values: Sequence[float]) -> tuple[float, float]:
+    """The logarithm of the mean absolute deviation, and its variance. Not all values may be equal.
+
+    From Bonett and Seier, "Confidence Intervals for Mean Absolute Deviations" (2003). Unlike the F
+    test, it holds up under the long tails that timings have.
+    """
+    shares, count = np.array(deviations(values)), len(values)
+    spread = float(np.abs(shares).mean())
+    variance = ((shares.mean() / spread) ** 2 + shares.var(ddof=1) / spread**2 - 1) / count
+    return math.log(spread * count / (count - 1)), float(variance)
+
+
+def _around(log: float, variance: float, freedom: int) -> tuple[float, float, float]:
+    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return math.exp(log), math.exp(log - reach), math.exp(log + reach)
+
+
+def spread(values: Sequence[float]) -> tuple[float, float, float]:
+    """The mean distance from the median, as a share of it, with its 95% interval."""
+    return _around(*_log_spread(values), len(values) - 1)
+
+
+def spread_ratio(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:
+    (ours, our_variance), (theirs, their_variance) = _log_spread(variant), _log_spread(baseline)
+    return _around(ours - theirs, our_variance + their_variance, len(variant) - 1)
+
+
+def has_spread(values: Sequence[float]) -> bool:
+    return len(values) >= SPREAD_TRIALS and 0 < min(values) < max(values)
 
 
 def ratio_with_zeros(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from swiftlab.base import BadInput
 from swiftlab.inputs.experiment import Experiment, Overrides
 from swiftlab.inputs.reading import closest, suggest, validate
-from swiftlab.inputs.scenario import Scenario, read_scenario
+from swiftlab.inputs.scenario import NO_LOAD, Scenario, read_scenario
 from swiftlab.inputs.sources import locate
 from swiftlab.inputs.suite import Suite
 from swiftlab.inputs.syntax import read_text, read_toml
 from swiftlab.inputs.variant import VariantFile
+from swiftlab.inputs.workload import Workload, read_workload
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Inputs:
     shipped_variants: dict[str, VariantFile]
     proxy_conf: dict[str, dict[str, str]]
     extras: tuple[str, ...]
+    workload: Workload | None = None
 
 
 def home() -> Path:
@@ -49,6 +51,10 @@ def shipped_experiments() -> dict[str, Experiment]:
 
 def shipped_suites() -> dict[str, Suite]:
     return {name: validate(Suite, read_toml(path), path) for name, path in _shipped("suites").items()}
+
+
+def workloads_folder() -> Path:
+    return home() / "scenarios" / "workloads"
 
 
 def _find_scenario(name: str, experiment: Path) -> Path:
@@ -112,14 +118,18 @@ def load_in_suite(name: str, suite: Path) -> Inputs:
 
 def _read(path: Path, source: str) -> Inputs:
     experiment = validate(Experiment, read_toml(path), path)
-    scenario = read_scenario(_find_scenario(experiment.scenario, path))
+    scenario, workload = NO_LOAD, None
+    if experiment.workload:
+        workload = read_workload(experiment.workload, path, workloads_folder())
+    else:
+        scenario = read_scenario(_find_scenario(experiment.scenario or "", path))
     variants = {
         name: locate(variant, path.parent, f"{path}: variants.{name}")
         for name, variant in experiment.variants.items()
     }
     experiment = experiment.model_copy(update={"variants": variants})
     extras = tuple(sorted(file.stem for file in (home() / "images" / "extras").glob("*.txt")))
-    return Inputs(path.stem, source, experiment, scenario, shipped_variants(), proxy_conf(), extras)
+    return Inputs(path.stem, source, experiment, scenario, shipped_variants(), proxy_conf(), extras, workload)
 
 
 def _with(inputs: Inputs, **changes: object) -> Inputs:
@@ -150,6 +160,8 @@ def load_alone(variant: str, experiment: str | None) -> Inputs:
     variants = load(experiment).experiment.variants
     if variant not in variants:
         raise BadInput(f"{experiment} has no variant '{variant}'.", suggest(variant, variants))
+    if variants[variant].parameters:
+        raise BadInput(f"{experiment}: '{variant}' is for a workload.", "Name a variant of a proxy.")
     if variants[variant].auth_url:
         raise BadInput(f"{experiment}: '{variant}' is an existing cluster.", "Name one that the lab starts.")
     return _with(inputs, variants={variant: variants[variant]})

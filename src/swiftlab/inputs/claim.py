@@ -33,7 +33,7 @@ class Part(Frozen):
     claimed: Number = Field(ge=0)
     claimed_to: Number | None = None
     tolerance: Number | None = Field(None, gt=0, lt=1)
-    bottleneck: Literal["proxy", "storage", "any"] = "proxy"
+    bottleneck: Literal["proxy", "storage", "keystone", "any"] = "proxy"
     differs: str = ""
     premise: bool = False
 
@@ -82,8 +82,8 @@ def check_claims(
                     f"{where} is about '{part.metric}', which the study '{study}' does not give.",
                     f"Change 'study', or use one of: {', '.join(measured)}.",
                 )
-            # A warm-up is read against the baseline, as a ratio is.
-            stands_alone = is_figure(part.metric) and study != "warm-up"
+            # These studies' figures are read against the baseline, as a ratio is.
+            stands_alone = is_figure(part.metric) and study not in ("warm-up", "speed")
             others = [name for name in names if name != baseline or stands_alone]
             if part.variant not in others:
                 raise BadInput(

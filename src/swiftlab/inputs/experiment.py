@@ -1,15 +1,15 @@
 """The experiment file. docs/experiments.md describes every key."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, field_validator
+from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
 from swiftlab.base import Frozen
 from swiftlab.inputs.claim import Claim
 from swiftlab.inputs.reading import Number, Whole, Word, one_line
 from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
-from swiftlab.inputs.variant import Value, VariantFile
+from swiftlab.inputs.variant import Line, Scalar, Value, VariantFile
 
 Mode = Literal["duet", "solo"]
 Preset = Literal["smoke", "quick", "full", "paper"]
@@ -17,6 +17,9 @@ Driver = Literal["builtin", "ssbench"]
 
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
+# Keys that mean something only under Swift load: of the experiment, of a variant, and of a sweep.
+LOAD_KEYS = {"study", "share_proxies", "overrides", "cpu", "load", "cluster"}
+LOAD_KEYS |= {"settings", "pipeline", "middleware", "keystone", "auth_url"}
 
 
 def _quota(value: object) -> object:
@@ -60,6 +63,7 @@ class Overrides(Frozen):
 class Limits(Frozen):
     quota: Quota = "auto"
     proxy_cores: Whole | None = None
+    min_proxy_cores: Whole = Field(1, ge=1, le=4096)
     storage_quota: Cores | None = None
     generator_quota: Cores | None = None
 
@@ -94,6 +98,8 @@ class Sweep(Frozen):
     cpu: dict[str, Values] = {}
     load: dict[str, Values] = {}
     cluster: dict[str, Values] = {}
+    variant: dict[str, Values] = {}
+    parameters: dict[Word, Annotated[list[Scalar], Field(min_length=1)]] = {}
     settings: dict[Word, dict[Word, Annotated[list[Value], Field(min_length=1)]]] = {}
 
 
@@ -108,13 +114,16 @@ class SweepBlock(Sweep):
 
 class Experiment(Frozen):
     description: str = ""
-    scenario: str
+    scenario: str | None = None
+    workload: Line | None = None
+    parameters: dict[Word, Scalar] = {}
     variants: dict[Name, VariantFile] = Field(min_length=2, max_length=16)
     baseline: str | None = None
     # Not "profile": its privileges are for the command of that name alone.
     study: Literal["speed", "warm-up", "errors", "soak", "checks"] = "speed"
     mode: Mode = "duet"
     share_proxies: bool = False
+    interleave: bool = False
     margin: Number = Field(0.02, gt=0, lt=1)
     seed: Whole | None = Field(None, ge=0, lt=2**53)
     overrides: Overrides = Overrides()
@@ -134,3 +143,17 @@ class Experiment(Frozen):
                 raise ValueError("should name each variant once")
             return {name: {} for name in value}
         return value
+
+    @model_validator(mode="after")
+    def _fit_the_load(self) -> Self:
+        if self.scenario is None and not self.workload:
+            raise ValueError("'scenario' is missing.\nAdd it, or name a 'workload' that is not Swift load.")
+        tables: dict[str, Frozen] = {"": self, "sweep.": self.sweep}
+        tables |= {f"sweeps[{at}].": block for at, block in enumerate(self.sweeps)}
+        tables |= {f"variants.{name}.": variant for name, variant in self.variants.items()}
+        unfit = LOAD_KEYS | {"scenario"} if self.workload else {"parameters"}
+        for prefix, table in tables.items():
+            if key := min(table.model_fields_set & unfit, default=None):
+                needs = "Swift load, and 'workload' makes none" if self.workload else "a 'workload'"
+                raise ValueError(f"'{prefix}{key}' is for {needs}.\nRemove it.")
+        return self

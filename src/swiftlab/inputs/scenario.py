@@ -145,3 +145,15 @@ def read_scenario(path: Path, changes: Mapping[str, Any] = {}) -> Scenario:
         data["sizes"] = [_without_remarks(s, SizeClass, f"{path}: sizes[{i}]") for i, s in enumerate(sizes)]
     # Of the changes, only the policy has not been checked as a flag.
     return validate(Scenario, data | dict(changes), f"{path} with -p" if "policy" in changes else path)
+
+
+# What a workload's cells have, since they put no load on Swift.
+NO_LOAD = Scenario.model_validate(
+    {
+        "name": "none",
+        "sizes": [{"name": "none", "size_min": 0, "size_max": 0}],
+        "initial_files": {"none": 1},
+        "crud_profile": [0, 1, 0, 0],
+        "user_count": 1,
+    }
+)

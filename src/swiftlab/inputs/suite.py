@@ -11,7 +11,7 @@ from swiftlab.metrics import Metric
 class SuiteFigure(Frozen):
     title: str
     experiment: str
-    chart: Literal["scatter", "gain", "ratios"]
+    chart: Literal["scatter", "gain", "ratios", "deviations"]
     cell: dict[str, Any] = {}
     metric: Metric = "throughput"
 

@@ -1,9 +1,10 @@
 """A variant as its user writes it. docs/variants.md describes every key."""
 
+import math
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
 
 from swiftlab.base import Frozen
 from swiftlab.inputs.reading import Whole, Word, one_line
@@ -41,9 +42,24 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _scalar(value: object) -> object:
+    if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise ValueError("should be a number, text, true or false")
+
+
+Scalar = Annotated[Any, PlainValidator(_scalar)]
 Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
 Line = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(one_line)]
 Settings = dict[Word, dict[Word, Value]]
+
+
+class SweptVariant(Frozen):
+    """What a sweep may change in every variant at once."""
+
+    runtime: Word | None = None
+    aslr: StrictBool | None = None
+    pinned: StrictBool | None = None
 
 
 class VariantFile(Frozen):
@@ -66,6 +82,10 @@ class VariantFile(Frozen):
     environment: dict[Word, Value] = {}
     pipeline: Line | None = None
     middleware: tuple[Word, ...] = ()
+    keystone: StrictBool | None = None
+    aslr: StrictBool | None = None
+    pinned: StrictBool | None = None
+    parameters: dict[Word, Scalar] = {}
     auth_url: Line | None = None
     credentials: Annotated[str, Field(pattern=r"^[A-Z0-9_]{1,40}$")] | None = None
 

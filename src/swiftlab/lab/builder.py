@@ -45,7 +45,7 @@ def _inside(folder: str, files: Files) -> Files:
     return {f"{folder}/{name}": data for name, data in files.items()}
 
 
-def _archive(files: Files) -> io.BytesIO:
+def archive_of(files: Files) -> io.BytesIO:
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
         for name, data in sorted(files.items()):
@@ -87,7 +87,7 @@ class Builder:
 
         self._say(f"Building {what}, which can take a few minutes")
         proxies = {key: value for key, value in os.environ.items() if key.lower() in NETWORK_PROXIES}
-        log = self._cluster.build(_archive(files), name, proxies | arguments, {FINGERPRINT: fingerprint})
+        log = self._cluster.build(archive_of(files), name, proxies | arguments, {FINGERPRINT: fingerprint})
         if log is not None:
             raise LabError(
                 f"The build of {what} failed.",
@@ -180,6 +180,11 @@ class Builder:
     def named(self, variant: Variant) -> None:
         """Also tags a shipped variant's image with its name, by which compose.yaml finds it."""
         self._cluster.tag(self.variant(variant)[0], self._repository, variant.name)
+
+    def toolbox(self) -> str:
+        name, base = f"{self._cluster.image_prefix}-toolbox", self._debian()
+        self._build(name, "the toolbox", _folder("toolbox"), base, {"BASE": base})
+        return name
 
     def tools(self) -> str:
         name = f"{self._cluster.image_prefix}-tools"

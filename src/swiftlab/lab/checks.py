@@ -1,18 +1,14 @@
 """Runs the client checks of images/tools/checks.py through each of a trial's proxies."""
 
 import json
-import time
-from datetime import UTC, datetime
-
-import numpy as np
 
 from swiftlab.base import LabError
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.objects import KEY, PREFIX, USER, auth_url
 from swiftlab.lab.proxies import Proxies
+from swiftlab.lab.unloaded import bare_notes, unloaded_trial
 from swiftlab.plan import Variant
-from swiftlab.records import RECORD
-from swiftlab.saved import Check, Image, ProxyNotes, Telemetry, Trial, TrialData
+from swiftlab.saved import Check, Image, TrialData
 
 LIMIT_S = 600
 
@@ -32,31 +28,11 @@ def _check(cluster: Cluster, tools: Member, proxy: Member, variant: Variant) -> 
 
 
 def run_checks(cluster: Cluster, proxies: Proxies, image: Image, number: int, seed: int) -> TrialData:
-    started, now = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic()
     tools = cluster.start_helper("tools", image.id, proxies.cell.cpus.support)
     notes = [
-        ProxyNotes(
-            checks=_check(cluster, tools, proxies.members[index], variant),
-            cpuset="",
-            quota=None,
-            warmed=False,
-            warm_end_s=now,
-            skipped_draws=0,
-            log_counts=dict(log.counts),
+        bare_notes(
+            checks=_check(cluster, tools, proxies.members[index], variant), log_counts=dict(log.counts)
         )
         for index, (variant, log) in enumerate(zip(proxies.cell.variants, proxies.logs, strict=True))
     ]
-    trial = Trial(
-        cell=0,
-        number=number,
-        started=started,
-        seed=seed,
-        quota=None,
-        load_start_s=now,
-        ramp_end_s=now,
-        warm_end_s=now,
-        windows=(),
-        proxies=tuple(notes),
-    )
-    no_load = [np.zeros(0, RECORD)] * len(notes)
-    return TrialData(trial, no_load, Telemetry({"t": np.array([now])}), [log.text() for log in proxies.logs])
+    return unloaded_trial(0, number, seed, notes, [log.text() for log in proxies.logs])

@@ -142,11 +142,24 @@ class Cluster:
     def begin(self, member: Member, command: list[str], environment: dict[str, str]) -> None:
         self._api.exec_start(self._api.exec_create(member.id, command, environment=environment), detach=True)
 
-    def execute(self, member: Member, command: list[str]) -> Output:
-        created = self._api.exec_create(member.id, command)
+    def execute(
+        self, member: Member, command: list[str], environment: dict[str, str] | None = None
+    ) -> Output:
+        created = self._api.exec_create(member.id, command, environment=environment)
         out, errors = (part or b"" for part in self._api.exec_start(created, demux=True))
         status = self._api.exec_inspect(created)["ExitCode"]
         return Output(status, out.decode(errors="replace"), errors.decode(errors="replace"))
+
+    def put(self, member: Member, folder: str, archive: bytes) -> None:
+        self._api.put_archive(member.id, folder, archive)
+
+    def read_folder(self, image: str, folder: str) -> bytes:
+        """As a tar file."""
+        container = self._api.create_container(image, ["true"], labels={PROJECT: "", TRIAL_OF: self._project})
+        try:
+            return b"".join(self._api.get_archive(container["Id"], folder)[0])
+        finally:
+            self.remove(container["Id"])
 
     def inspect_image(self, name: str) -> dict[str, Any] | None:
         try:
@@ -211,6 +224,8 @@ class Cluster:
         cpus: Sequence[int],
         on_output: Callable[[bytes], None],
         served_on: int | None = None,
+        launcher: Sequence[str] = (),
+        security: Sequence[str] = (),
     ) -> Member:
         """A fresh proxy with the standing proxies' mounts.
 
@@ -220,7 +235,7 @@ class Cluster:
         owner, end = (SERVED_BY, "SWIFTLAB_END_WITH_LAB") if served else (TRIAL_OF, "SWIFTLAB_END_WITH_RUN")
         container = self._api.create_container(
             image.id,
-            ["serve", "proxy"],
+            [*launcher, "serve", "proxy"],
             # Compose 2 labels the images that it builds, which would pass this off as one of its services.
             labels={PROJECT: "", owner: self._project, TIER: "proxy", VARIANT: variant.name},
             ports=[8080] if served else None,
@@ -236,6 +251,7 @@ class Cluster:
                 cpuset_cpus=format_cpuset(cpus),
                 sysctls=PROXY_SYSCTLS,
                 port_bindings={8080: ("127.0.0.1", served_on or None)} if served else None,
+                security_opt=list(security),
                 cap_drop=["ALL"],
                 init=True,
                 auto_remove=True,
@@ -258,8 +274,8 @@ class Cluster:
         threading.Thread(target=follow, daemon=True).start()
         return self._member(self._api.inspect_container(container["Id"]), variant.name)
 
-    def published_port(self, proxy: Member) -> int:
-        return int(self._api.port(proxy.id, 8080)[0]["HostPort"])
+    def published_port(self, member: Member, port: int = 8080) -> int:
+        return int(self._api.port(member.id, port)[0]["HostPort"])
 
     def stop_serving(self, name: str) -> bool:
         """Returns whether a proxy of that variant was being served."""
@@ -277,6 +293,7 @@ class Cluster:
         server: Sequence[str] = (),
         user: str | None = "0",
         binds: Sequence[str] = (),
+        network: str | None = None,
         **host_config: Any,
     ) -> Member:
         """A container that ends with the run. Without a `server` it idles, for commands to run in."""
@@ -289,7 +306,7 @@ class Cluster:
             labels={PROJECT: "", TRIAL_OF: self._project, TIER: tier},
             host_config=self._api.create_host_config(
                 binds=[f"{state['Name']}:{STATE}:{'ro' if server else 'rw'}", *binds],
-                network_mode=self._network,
+                network_mode=network or self._network,
                 cpuset_cpus=format_cpuset(cpus),
                 ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],
                 cap_drop=["ALL"],

@@ -61,12 +61,16 @@ class Images:
 
     def of(self, plan: Plan) -> dict[str, Image]:
         """By role."""
-        kinds = {variant.role: variant for variant in plan.cells[0].variants if not variant.auth_url}
+        variants = [variant for cell in plan.cells for variant in cell.variants if not variant.auth_url]
+        kinds = {variant.role: variant for variant in variants}
         images = {role: self.proxy(variant) for role, variant in kinds.items()}
-        images |= {tier: self._service(self._cluster.members(tier)[0]) for tier in ("storage", "memcached")}
+        for tier in () if plan.workload else ("storage", "memcached"):
+            images[tier] = self._service(self._cluster.members(tier)[0])
         images["runner"] = self._service(self._cluster.runner)
         if plan.driver == "ssbench":
             images["ssbench"] = self._ssbench(plan.ssbench_master)
         if plan.study in ("checks", "profile"):
             images["tools"] = self._describe(self._builder.tools(), {})
+        if plan.workload or any(variant.aslr is False for variant in variants):
+            images["toolbox"] = self._describe(self._builder.toolbox(), {})
         return images

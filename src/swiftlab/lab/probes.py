@@ -54,7 +54,7 @@ def _descriptors(pid: int) -> float:
 def _is_server(pid: int) -> bool:
     """Swift's start-up also runs short helpers, whose end is no crash."""
     command = read(f"/proc/{pid}/cmdline")
-    return "-server" in command or "memcached" in command
+    return any(word in command for word in ("-server", "memcached", "swiftlab_keystone"))
 
 
 class ContainerProbe:

@@ -79,5 +79,6 @@ def take_profile(rig: Rig, side: Side, image: Image, seconds: float) -> Profile:
         folded = _under_load(rig, seconds, lambda: _ask_vmprof(proxy, seconds))
     else:
         folded = _under_load(rig, seconds, lambda: _sample(rig, tools, profiler, seconds))
+    stalls = _under_load(rig, seconds, lambda: _sample(rig, tools, "stalls", seconds))
     rig.cluster.remove(tools.id)
-    return Profile(profiler=profiler, stacks=read_stacks(folded), **json.loads(native))
+    return Profile(profiler=profiler, stacks=read_stacks(folded), **json.loads(native), **json.loads(stalls))

@@ -1,4 +1,4 @@
-"""One trial's fresh proxies, with any further memcached servers that they are given."""
+"""One trial's fresh proxies, with any further memcached servers, and any Keystone, that they are given."""
 
 import math
 import time
@@ -6,12 +6,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from swiftlab.base import LabError
+from swiftlab.lab import aslr, keystone, workers
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.probes import process_cpu_s
 from swiftlab.lab.proxylog import ProxyLog
-from swiftlab.plan import Cell, Variant
-from swiftlab.saved import Environment
+from swiftlab.plan import Cell, Sections, Variant
+from swiftlab.saved import Environment, Image
 from swiftlab.swift.http import Transport, send
+from swiftlab.variants import merge
 
 START_TIMEOUT_S = 90
 POLL_S = 0.1
@@ -33,10 +35,27 @@ def await_health(proxy: Member) -> None:
     raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
 
 
-def _with_servers(variant: Variant, caches: list[Member]) -> Variant:
-    servers = {"memcache_servers": ",".join(f"{cache.address}:11211" for cache in caches)}
-    cache = variant.settings.get("filter:cache", {}) | servers
-    return variant.model_copy(update={"settings": variant.settings | {"filter:cache": cache}})
+def _with_servers(variant: Variant, caches: list[Member], auth: Member | None) -> Variant:
+    """Points it at the servers that are the trial's own."""
+    own: Sections = {}
+    if len(caches) > 1:
+        own["filter:cache"] = {"memcache_servers": ",".join(f"{cache.address}:11211" for cache in caches)}
+    if auth and variant.keystone:
+        own["filter:authtoken"] = {"auth_url": keystone.url(auth)}
+    return variant.model_copy(update={"settings": merge(variant.settings, own)})
+
+
+def start_proxy(
+    cluster: Cluster,
+    variant: Variant,
+    images: dict[str, Image],
+    cell: Cell,
+    log: ProxyLog,
+    served_on: int | None = None,
+) -> Member:
+    launcher, security = aslr.launcher(variant), aslr.security(cluster, variant, images)
+    image = images[variant.role]
+    return cluster.start_proxy(variant, image, cell.cpus.proxy, log.feed, served_on, launcher, security)
 
 
 def quote_log(variant: Variant, log: ProxyLog) -> str:
@@ -56,6 +75,7 @@ class Proxies:
     logs: list[ProxyLog] = field(init=False)
     members: dict[int, Member] = field(default_factory=dict)
     caches: list[Member] = field(default_factory=list)
+    keystone: Member | None = None
     # Whether another cell may follow on them.
     reused: bool = False
     # A lock-out, or a shunned node, would outlast the run that caused it.
@@ -72,13 +92,15 @@ class Proxies:
         cpus, further = self.cell.cpus, range(2, self.cell.cluster.memcached_servers + 1)
         self.caches = cluster.members("memcached")
         self.caches += [cluster.start_memcached(f"memcached{number}", cpus.support) for number in further]
+        if asking := next((variant for variant in self.cell.variants if variant.keystone), None):
+            self.keystone = keystone.start(cluster, environment.images[asking.role], cpus)
         for index in self.order:
             if not (variant := self.cell.variants[index]).auth_url:
-                image = environment.images[variant.role]
-                variant = _with_servers(variant, self.caches) if further else variant
-                self.members[index] = cluster.start_proxy(variant, image, cpus.proxy, self.logs[index].feed)
-        for proxy in self.members.values():
+                variant, log = _with_servers(variant, self.caches, self.keystone), self.logs[index]
+                self.members[index] = start_proxy(cluster, variant, environment.images, self.cell, log)
+        for index, proxy in self.members.items():
             await_health(proxy)
+            workers.place(cluster, proxy, self.cell.variants[index], cpus.proxy, self.cell.workers(index))
 
     def with_logs(self, error: LabError) -> LabError:
         tails = map(quote_log, self.cell.variants, self.logs)

@@ -9,7 +9,7 @@ from functools import partial
 
 from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
-from swiftlab.lab import remote
+from swiftlab.lab import keystone, remote, workers
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.driver import BuiltIn, Driver
 from swiftlab.lab.images import installation
@@ -89,7 +89,9 @@ class Rig:
             base = f"{PREFIX}{order.index(index)}-{cell.scenario.container_base}"
             scenario = cell.scenario.model_copy(update={"container_base": base})
             # It preloads for ssbench too, which would take an old object of any size for its own.
-            own = BuiltIn(scenario, cell.load, plan.seed + number, threads, log_in(proxy), setup_target)
+            auth = self.proxies.keystone
+            target = keystone.log_in(auth, proxy) if auth and variant.keystone else log_in(proxy)
+            own = BuiltIn(scenario, cell.load, plan.seed + number, threads, target, setup_target)
             preloaders.append(stack.enter_context(closing(own)))
             generator: Driver = own
             if plan.driver == "ssbench":
@@ -118,7 +120,8 @@ class Rig:
 
     def _start_telemetry(self, helpers: list[Member], stack: ExitStack) -> None:
         caches = self.proxies.caches
-        support = [ContainerProbe(member) for member in (*self.cluster.members("storage"), *caches, *helpers)]
+        members = (*self.cluster.members("storage"), *caches, *helpers, self.proxies.keystone)
+        support = [ContainerProbe(member) for member in members if member]
         self._watched = support + self._probes
         cache = MemcachedProbe(caches[0].address)
         stack.callback(cache.close)
@@ -189,6 +192,9 @@ class Rig:
                     f"A proxy's limits are not the plan's: its cpuset is '{cpuset}' and quota {applied}.",
                     "Rootless Docker needs the cpu and cpuset controllers delegated to its user.",
                 )
+        for side in self.sides:
+            if side.probe and side.variant.pinned:
+                workers.require_pinned(side.probe.member)
 
     def limit_support(self) -> None:
         limits = self.cell.limits

@@ -6,6 +6,7 @@ from contextlib import suppress
 from swiftlab import __version__
 from swiftlab.base import LabError
 from swiftlab.doctor import examine, read_host
+from swiftlab.inputs.workload import Workload
 from swiftlab.lab.checks import run_checks
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.images import Images
@@ -16,9 +17,10 @@ from swiftlab.lab.proxies import Proxies, await_health
 from swiftlab.lab.rig import Rig
 from swiftlab.lab.shelf import Shelf
 from swiftlab.lab.trial import run_trial
+from swiftlab.lab.workload import Bench
 from swiftlab.plan import Cell, Plan, Starts
 from swiftlab.report.progress import Progress
-from swiftlab.saved import Environment, Stop, Trial
+from swiftlab.saved import Environment, Stop, Trial, TrialData
 from swiftlab.store import RunFolder
 
 REPLICAS = 3
@@ -76,12 +78,27 @@ class _Trials:
         else:
             rig = Rig(cell, cluster, proxies, progress.show)
             data = run_trial(rig, plan, self._environment, index, number, self._finished)
+        self._save(data)
+
+    def _save(self, data: TrialData) -> None:
         self._folder.save_trial(data)
         self._finished.append(data.trial)
-        progress.end_trial(data)
+        self._progress.end_trial(data)
+
+    def _run_workload(self, workload: Workload, shelf: Shelf) -> None:
+        bench = None
+        for number, (index,) in unfinished_starts(self._plan, self._finished):
+            self._progress.begin_trial(index, number)
+            if not bench or bench.at != index:
+                shelf.tidy()
+                bench = Bench(self._plan, workload, index, self._cluster, self._environment)
+            self._save(bench.trial(number, lambda: self._progress.show("running", "")))
 
     def run(self, shelf: Shelf) -> None:
         plan = self._plan
+        if plan.workload:
+            self._run_workload(plan.workload, shelf)
+            return
         self._cluster.restart_outdated_proxies()
         for proxy in self._cluster.members("proxy"):
             await_health(proxy)

@@ -46,6 +46,7 @@ class Shelf:
             and proxies.warmed
             and not proxies.failed_requests
             and len(proxies.caches) == 1
+            and not proxies.keystone
             and _spare_bytes() > SPARE_BYTES
         ):
             for member in proxies.members.values():

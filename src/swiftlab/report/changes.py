@@ -15,6 +15,7 @@ NOUNS: dict[DifferenceKind, tuple[str, str]] = {
     "middleware": ("its middleware", "its middleware"),
     "setting": ("1 setting", "{} settings"),
     "environment": ("1 variable", "{} variables"),
+    "option": ("1 option", "{} options"),
 }
 # Settings that only put a middleware in place. The tables list them, but they are no second cause.
 WIRING = re.compile(r"\] (pipeline|use|paste\.filter_factory|set log_level|report_interval)$")

@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from swiftlab.analysis.bottleneck import SUPPORT_TIERS
 from swiftlab.analysis.measure import PERCENTILES, TrialMeasure
 from swiftlab.metrics import Study
 from swiftlab.plan import Plan
@@ -163,13 +162,10 @@ class CellCharts:
         axes.set(xlabel="percentile", ylabel="latency, ms", ylim=(0, None))
 
     def _cpu(self, axes: Axes) -> None:
-        rows = [variant.usage for variant in self._result.variants] + [
-            self._result.tiers[t] for t in SUPPORT_TIERS
-        ]
-        labels = [f"{name} proxy" for name in self._names] + list(SUPPORT_TIERS)
-        colours = [COLOURS[v % len(COLOURS)] for v in range(len(self._names))] + ["#999999"] * len(
-            SUPPORT_TIERS
-        )
+        tiers = self._result.tiers
+        rows = [variant.usage for variant in self._result.variants] + list(tiers.values())
+        labels = [f"{name} proxy" for name in self._names] + list(tiers)
+        colours = [COLOURS[v % len(COLOURS)] for v in range(len(self._names))] + ["#999999"] * len(tiers)
         bars = axes.barh(
             range(len(rows)), [row["cores"] or 0 for row in rows], color=colours, tick_label=labels
         )

@@ -8,28 +8,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from swiftlab.analysis import stats, workloads
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.readings import cold_start, measured_seconds
 from swiftlab.inputs.claim import Factors, picks
 from swiftlab.metrics import Metric, is_figure
 from swiftlab.report.charts import COLOURS, GREY, MARKERS, Chart, render_svg
-from swiftlab.report.wording import METRIC_NAMES, cell_title
+from swiftlab.report.wording import METRIC_NAMES, cell_title, varying
 from swiftlab.summary import ClaimResult, Comparison
 
 
-def _dots(axes: Axes, series: int, x: object, y: object, label: str) -> None:
+def _dots(axes: Axes, series: int, x: object, y: object, label: str, size: int = 3) -> None:
     colour, marker = COLOURS[series % len(COLOURS)], MARKERS[series % len(MARKERS)]
     # The space keeps a name that starts with an underscore in the legend.
-    axes.plot(np.asarray(x), np.asarray(y), marker, color=colour, markersize=3, alpha=0.7, label=f" {label}")
-
-
-def _varying(cells: Sequence[Factors]) -> list[str]:
-    """Titles without the factors that all the cells share."""
-    same = {key for key, value in cells[0].items() if all(cell.get(key) == value for cell in cells)}
-    return [
-        cell_title({key: value for key, value in cell.items() if key not in same}, brief=True)
-        for cell in cells
-    ]
+    axes.plot(
+        np.asarray(x), np.asarray(y), marker, color=colour, markersize=size, alpha=0.7, label=f" {label}"
+    )
 
 
 def scatter(analysis: Analysis, wanted: Factors, title: str = "Good requests in each second") -> Chart | None:
@@ -58,7 +52,7 @@ def gain(
         return None
 
     def paint(axes: Axes) -> None:
-        labels = _varying([cell.factors for cell, _ in analysis.cells])
+        labels = varying([cell.factors for cell, _ in analysis.cells])
         series = [
             (label, *cell, v) for label, cell in zip(labels, analysis.cells, strict=True) for v in others
         ]
@@ -74,6 +68,25 @@ def gain(
     caption = (
         "Each dot is one second of one trial: requests for equal CPU, against the baseline's measured cost."
     )
+    return Chart(title, caption, render_svg(paint, 3.4))
+
+
+def deviations(analysis: Analysis, wanted: Factors, title: str = "Deviation from the median") -> Chart | None:
+    plan = analysis.plan
+    at = next(at for at, cell in enumerate(plan.cells) if picks(wanted, cell.factors))
+    trials = [trial for trial in analysis.unloaded if trial.cell == at]
+    times = [workloads.values(trials, variant, "wall_time") for variant in range(len(plan.names))]
+    if not all(map(stats.has_spread, times)):
+        return None
+
+    def paint(axes: Axes) -> None:
+        for variant, name in enumerate(plan.names):
+            shares = np.array(stats.deviations(times[variant]))
+            _dots(axes, variant, np.arange(len(shares)) + 1, shares * 100, name, size=5)
+        axes.axhline(0, color="black", linewidth=0.8)
+        axes.set(xlabel="process start", ylabel="wall time against its median, %")
+
+    caption = f"Each dot is one process start. {cell_title(plan.cells[at].factors)}"
     return Chart(title, caption, render_svg(paint, 3.4))
 
 
@@ -94,7 +107,7 @@ def ratios(analysis: Analysis, metric: Metric, title: str = "") -> Chart | None:
 
     def paint(axes: Axes) -> None:
         labels = []
-        for row, (found, label) in enumerate(zip(rows, _varying([c.cell for c in rows]), strict=True)):
+        for row, (found, label) in enumerate(zip(rows, varying([c.cell for c in rows]), strict=True)):
             _interval(axes, row, found.ratio, found.low, found.high, names.index(found.variant))
             words = [found.variant] * (len(names) > 2) + [label]
             labels.append(" ".join(words) + ("\n(invalid)" if found.verdict == "invalid" else ""))
@@ -136,9 +149,11 @@ def _paint_claims(claims: Sequence[ClaimResult], axes: Axes) -> None:
     for row, (_, part) in enumerate(rows):
         if part.measured and part.measured > 5:
             axes.text(5, row, f"{part.measured:,.0f}x →", ha="right", va="center", color=COLOURS[1])
+        elif part.measured and part.measured < 0.1:
+            axes.text(0.1, row, f"← {part.measured:.2g}x", va="center", color=COLOURS[1])
     labels = [claim.id + (f": {part.label}" if len(claim.parts) > 1 else "") for claim, part in rows]
     axes.set_yticks(range(len(rows)), [textwrap.fill(label, 26) for label in labels], fontsize=9)
-    axes.set(xlim=(0.18, 5), ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlim=(0.1, 5), ylim=(len(rows) - 0.5, -0.5))
 
 
 def claims_chart(claims: Sequence[ClaimResult]) -> Chart | None:
@@ -156,4 +171,8 @@ def of_run(analysis: Analysis) -> list[Chart]:
         charts = [gain(analysis), gain(analysis, by_requests=True, title="The same, by requests")]
     elif analysis.plan.study == "speed" and len(analysis.cells) > 1:
         charts = [ratios(analysis, "throughput"), ratios(analysis, "latency_p90")]
+    elif analysis.plan.workload:
+        charts = [deviations(analysis, cell.factors) for cell in analysis.plan.cells]
+        metrics = dict.fromkeys(found.metric for found in analysis.summary.comparisons)
+        charts += [ratios(analysis, metric) for metric in metrics]
     return [chart for chart in charts if chart]

@@ -70,6 +70,11 @@ class Progress:
 
     def end_trial(self, data: TrialData) -> None:
         self._durations.append(self._clock() - self._began)
+        # A workload may have hundreds of trials of a second each.
+        if self._plan.workload and data.trial.number + 1 < self._plan.trials(
+            self._plan.cells[data.trial.cell]
+        ):
+            return
         if not data.trial.windows:
             self.say(f"{self._label}: done")
             return

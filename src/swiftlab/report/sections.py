@@ -5,28 +5,10 @@ from dataclasses import replace
 
 from swiftlab.analysis.leaks import LIMITS
 from swiftlab.metrics import Figure
+from swiftlab.report import workloads
 from swiftlab.report.units import figure_range
-from swiftlab.report.wording import SMOKE, CellText, Table, describe_cell
+from swiftlab.report.wording import FIGURE_NAMES, SMOKE, CellText, Table, describe_cell
 from swiftlab.summary import CellResult, Growth, Reading, Summary
-
-FIGURE_NAMES: dict[Figure, str] = {
-    "slower_s": "Slower than the baseline for (a worker's CPU time)",
-    "slower_requests": "Slower than the baseline for (requests per worker)",
-    "plateau_s": "Levels off after (a worker's CPU time)",
-    "plateau_requests": "Levels off after (requests per worker)",
-    "good_per_s": "Good requests per second",
-    "scatter": "Their scatter from second to second",
-    "error_share": "Requests that failed",
-    "memcached_timeouts": "memcached time-outs in the log",
-    "memcached_lockouts": "memcached lock-outs in the log",
-    "leaks": "Leaks",
-    "failed_checks": "Failed checks",
-    "interpreter_share": "CPU in the interpreter",
-    "eval_loop_share": "CPU in its eval loop alone",
-    "kernel_share": "CPU in the kernel",
-    "socket_share": "CPU opening and closing back-end sockets",
-    "controller_socket_share": "The same, of the CPU in Swift's proxy controllers",
-}
 
 
 def _shown(reading: Reading | None) -> str:
@@ -103,7 +85,9 @@ def _for_study(cell: CellResult, summary: Summary) -> CellText:
             "socket_share": "{} opening and closing sockets to storage",
         }
         headlines, table = [_sentence(name, readings, clauses) for name in names], _readings_table(readings)
-    return replace(text, headlines=[SMOKE] if summary.preset == "smoke" else headlines, details=[table])
+    headlines = [SMOKE] if summary.preset == "smoke" else headlines
+    lacking = [f"Not measurable on this host: {why}." for why in summary.unavailable.values()]
+    return replace(text, headlines=headlines, details=[table], facts=text.facts + lacking)
 
 
 def _checks(summary: Summary) -> CellText:
@@ -124,4 +108,6 @@ def _checks(summary: Summary) -> CellText:
 
 def describe(summary: Summary) -> list[CellText]:
     """One for each of `summary.cells`, or one for a study with no load."""
+    if summary.study == "workload":
+        return workloads.describe(summary)
     return [_checks(summary)] if summary.checks else [_for_study(cell, summary) for cell in summary.cells]

@@ -34,6 +34,8 @@ def headline(summary: SuiteSummary) -> str:
 def _figure(figure: SuiteFigure, run: Analysis) -> Chart | None:
     if figure.chart == "scatter":
         return overview.scatter(run, figure.cell, figure.title)
+    if figure.chart == "deviations":
+        return overview.deviations(run, figure.cell, figure.title)
     if figure.chart == "gain":
         return overview.gain(run, title=figure.title)
     return overview.ratios(run, figure.metric, figure.title)

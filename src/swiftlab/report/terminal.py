@@ -10,7 +10,7 @@ from rich.text import Text
 from swiftlab.analysis.compare import Change
 from swiftlab.forecast import run_guess_s, trial_guesses_s
 from swiftlab.plan import Plan
-from swiftlab.report import changes, scorecard, sections, wording
+from swiftlab.report import changes, scorecard, sections, wording, workloads
 from swiftlab.report.wording import Table
 from swiftlab.saved import Finding
 from swiftlab.summary import Summary
@@ -55,17 +55,13 @@ def show_plan(console: Console, plan: Plan) -> None:
     )
     cells = f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
     time = wording.duration(run_guess_s(trial_guesses_s(plan, plan.starts())))
-    how = (
-        ""
-        if plan.study in ("checks", "profile")
-        else f", {wording.MODES[plan.mode]}. Baseline: {plan.baseline}"
-    )
+    mode = f"run {workloads.MODES[plan.mode]}" if plan.workload else wording.MODES[plan.mode]
+    how = "" if plan.study in ("checks", "profile") else f", {mode}. Baseline: {plan.baseline}"
     lines = [
         f"Variants: {', '.join(plan.names)}{how}.",
         f"Preset {plan.preset}: {trials} trial{'s' * (trials > 1)}{cells}, roughly {time}.",
-        f"CPUs: {cpus.describe()}.",
     ]
-    say(console, [*lines, *cpus.notes])
+    say(console, lines if plan.workload else [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
 
 
 def show_summary(console: Console, summary: Summary) -> None:

@@ -1,12 +1,21 @@
 """Figures with their units. Apart from the wording, so that ssbench-master need not load the analysis."""
 
-from swiftlab.metrics import Figure, Metric, is_figure
+from swiftlab.metrics import RATES, Figure, Metric, is_figure
+
+# By how much to multiply a value, and its unit then. Any other metric is in seconds, or is a rate.
+UNITS: dict[Metric, tuple[float, str]] = {
+    "context_switches": (1, ""),
+    "sender_cpu_per_kb": (1e6, " µs"),
+    "receiver_cpu_per_kb": (1e6, " µs"),
+    "spread": (100, "%"),
+}
 
 
 def quantity(metric: Metric, value: float | None) -> str:
     if value is None:
         return "-"
-    scaled, unit = (value, "/s") if metric == "throughput" else (value * 1000, " ms")
+    scale, unit = UNITS.get(metric, (1, "/s") if metric in RATES else (1000, " ms"))
+    scaled = value * scale
     if metric == "bytes_per_second":
         scaled, unit = (value / 1e6, " MB/s") if value >= 1e6 else (value / 1e3, " kB/s")
     return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + unit
@@ -14,7 +23,11 @@ def quantity(metric: Metric, value: float | None) -> str:
 
 def _number(name: Metric | Figure, value: float) -> tuple[str, str]:
     if not is_figure(name):
+        if value < 0.1:
+            return f"{value:.2g}", "x"
         return f"{value:.2f}" if value < 100 else f"{value:,.0f}", "x"
+    if name.endswith("_deviation"):
+        return f"{value * 100:.1f}", "%"
     if name.endswith("_share") or name == "scatter":
         return f"{value * 100:.0f}", "%"
     digits = f"{value:,.0f}" if abs(value) >= 10 or value == round(value) else f"{value:.1f}"

@@ -2,15 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from swiftlab.metrics import Metric
+from swiftlab.metrics import Figure, Metric
 from swiftlab.plan import Plan
 from swiftlab.report import tuning
-from swiftlab.report.units import quantity
+from swiftlab.report.units import figure_range, quantity
 from swiftlab.summary import CellResult, Comparison, Summary, VariantResult
 
 METRIC_NAMES: dict[Metric, str] = {
@@ -25,12 +25,45 @@ METRIC_NAMES: dict[Metric, str] = {
     "raw_latency_p50": "Raw latency, median",
     "raw_latency_p90": "Raw latency, 90th pct",
     "raw_latency_p99": "Raw latency, 99th pct",
+    "tokens_issued": "Tokens issued",
+    "tokens_validated": "Tokens validated",
+    "wall_time": "Wall time",
+    "spread": "Spread of the wall time",
+    "user_time": "User time",
+    "system_time": "System time",
+    "context_switches": "Context switches",
+    "sender_cpu_per_kb": "Sender's CPU per KB",
+    "receiver_cpu_per_kb": "Receiver's CPU per KB",
+}
+FIGURE_NAMES: dict[Figure, str] = {
+    "slower_s": "Slower than the baseline for (a worker's CPU time)",
+    "slower_requests": "Slower than the baseline for (requests per worker)",
+    "plateau_s": "Levels off after (a worker's CPU time)",
+    "plateau_requests": "Levels off after (requests per worker)",
+    "good_per_s": "Good requests per second",
+    "scatter": "Their scatter from second to second",
+    "error_share": "Requests that failed",
+    "memcached_timeouts": "memcached time-outs in the log",
+    "memcached_lockouts": "memcached lock-outs in the log",
+    "leaks": "Leaks",
+    "failed_checks": "Failed checks",
+    "interpreter_share": "CPU in the interpreter",
+    "eval_loop_share": "CPU in its eval loop alone",
+    "kernel_share": "CPU in the kernel",
+    "socket_share": "CPU opening and closing back-end sockets",
+    "controller_socket_share": "The same, of the CPU in Swift's proxy controllers",
+    "frontend_stall_share": "Stalled in the CPU's front end",
+    "mean_deviation": "Mean deviation from the median",
+    "largest_deviation": "Largest deviation from the median",
+    "instructions_per_add": "Instructions for an addition",
+    "instructions_per_statement": "Instructions for all of a = a + b",
 }
 LIMITS = {
     "proxy": "The proxy was the limit",
     "storage": "Storage was the limit",
     "generator": "The load generator was the limit",
     "memcached": "memcached was the limit",
+    "keystone": "Keystone was the limit",
     "disk": "The disk was the limit",
     "none": "No tier was saturated",
     "unknown": "The bottleneck is unknown",
@@ -91,11 +124,22 @@ def _factor(name: str, value: Any, brief: bool) -> str:
         return f"{value / scale:.3g} {unit}"
     if brief and name == "user_count":
         return "1 user" if value == 1 else f"{value:,} users"
-    return f"{name} = {value}"
+    if brief and name == "runtime":
+        return str(value)
+    return f"{name} = {str(value).lower() if isinstance(value, bool) else value}"
 
 
 def cell_title(factors: Mapping[str, Any], brief: bool = False) -> str:
     return ", ".join(_factor(name, value, brief) for name, value in factors.items())
+
+
+def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Titles without the factors that all the cells share."""
+    same = {key for key, value in cells[0].items() if all(cell.get(key) == value for cell in cells)}
+    return [
+        cell_title({key: value for key, value in cell.items() if key not in same}, brief=True)
+        for cell in cells
+    ]
 
 
 def headline(found: Comparison, summary: Summary, rate: float | None = None) -> str:
@@ -119,19 +163,19 @@ def headline(found: Comparison, summary: Summary, rate: float | None = None) -> 
     return sentence if expected else f"{sentence} {LIMITS[found.bottleneck]}."
 
 
+def comparison_head(found: Comparison) -> list[str]:
+    return [found.baseline, found.variant, "Ratio", "95% interval", "Verdict"]
+
+
+def comparison_cells(found: Comparison) -> list[str]:
+    values = (quantity(found.metric, value) for value in (found.baseline_value, found.variant_value))
+    return [*values, ratio(found.ratio), interval(found.low, found.high), found.verdict]
+
+
 def _table(found: list[Comparison]) -> Table:
-    rows = [
-        [
-            METRIC_NAMES[c.metric],
-            quantity(c.metric, c.baseline_value),
-            quantity(c.metric, c.variant_value),
-            ratio(c.ratio),
-            interval(c.low, c.high),
-            c.verdict,
-        ]
-        for c in found
-    ]
-    return Table(["", found[0].baseline, found[0].variant, "Ratio", "95% interval", "Verdict"], rows)
+    return Table(
+        ["", *comparison_head(found[0])], [[METRIC_NAMES[c.metric], *comparison_cells(c)] for c in found]
+    )
 
 
 def _warm_up(variant: VariantResult, trials: int) -> str:
@@ -180,6 +224,11 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
         yield f"In {cell.came_warm} of them the proxies came warm from another cell."
     for variant in cell.variants if summary.study != "errors" and cell.came_warm < cell.trials else ():
         yield _warm_up(variant, cell.trials - cell.came_warm)
+    for r in (r for r in summary.readings if r.cell == cell.cell and r.figure == "mean_deviation"):
+        yield (
+            f"From start to start, {r.variant}'s ratio of CPU per request strays "
+            f"{figure_range(r.figure, r.value, r.low, r.high)} from its median, on average."
+        )
     for variant in cell.variants:
         yield from tuning.sentences(variant)
         cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)

@@ -1,0 +1,130 @@
+"""What a workload imports to talk to the lab. It runs on Python 2.7 and 3; see docs/workloads.md."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import traceback
+
+MYPY = False
+if MYPY:
+    from typing import Any, Callable, NoReturn, Sequence
+
+_ORDER = json.loads(os.environ["SWIFTLAB_WORKLOAD"])
+MEASURE_S = _ORDER["measure_s"]  # type: float
+CPUS = _ORDER["cpus"]  # type: list[int]
+HELPER_CPUS = _ORDER["helper_cpus"]  # type: list[int]
+TOOLBOX = "/tmp/toolbox"
+# A volume, since the container's own files may be behind FUSE.
+DISK = "/srv/node"
+
+now = getattr(time, "monotonic", time.time)  # type: Callable[[], float]
+
+
+def _read(path):
+    # type: (str) -> str
+    with open(path) as file:
+        return file.read()
+
+
+# Read now, before the program can move itself.
+_outcome = {
+    "cpuset": _read("/proc/self/status").split("Cpus_allowed_list:")[1].split()[0],
+    "maps": "".join(line for line in _read("/proc/self/maps").splitlines() if "[stack]" in line),
+    "measures": {},
+    "warm_up": [],
+    "warmed": True,
+    "unavailable": "",
+}  # type: dict[str, Any]
+
+
+def parameters(**defaults):
+    # type: (**Any) -> dict[str, Any]
+    """The defaults, with the experiment's values in their place. A tuple lists choices, the default first."""
+    given = _ORDER["parameters"]
+    for name, value in given.items():
+        if name not in defaults:
+            sys.exit("There is no parameter '%s'. Use one of: %s." % (name, ", ".join(sorted(defaults))))
+        default = defaults[name]
+        if isinstance(default, tuple) and value not in default:
+            sys.exit("The parameter '%s' should be one of: %s." % (name, ", ".join(map(str, default))))
+        if isinstance(default, int) and type(value) is not type(default):
+            sys.exit("The parameter '%s' should be like its default, %s." % (name, json.dumps(default)))
+    return dict({k: v[0] if isinstance(v, tuple) else v for k, v in defaults.items()}, **given)
+
+
+def step_aside():
+    # type: () -> None
+    """Moves this process to the CPUs that the lab's load generator has."""
+    subprocess.check_output(["taskset", "-apc", ",".join(map(str, HELPER_CPUS)), str(os.getpid())])
+
+
+def helper(work):
+    # type: (Callable[[], Any]) -> Callable[[], Any]
+    """Starts `work` in a process on those CPUs. Returns a function that waits for its result."""
+    source, sink = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            step_aside()
+            with os.fdopen(sink, "w") as pipe:
+                json.dump(work(), pipe)
+        except BaseException:
+            traceback.print_exc()
+            # The parent may be waiting for a connection that will never come.
+            os.kill(os.getppid(), 15)
+        os._exit(0)
+    os.close(sink)
+
+    def result():
+        # type: () -> Any
+        with os.fdopen(source) as pipe:
+            text = pipe.read()
+        os.waitpid(child, 0)
+        return json.loads(text)
+
+    return result
+
+
+def cpu_s(pid):
+    # type: (int) -> float
+    """Another process's CPU time, to a hundredth of a second."""
+    fields = _read("/proc/%d/stat" % pid).rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / float(os.sysconf("SC_CLK_TCK"))
+
+
+def warm_up(serve):
+    # type: (Callable[[float], Sequence[float]]) -> None
+    """`serve(seconds)` returns the requests that it made and their CPU time, for the lab to classify."""
+    deadline, served = now() + _ORDER["warm_max_s"], 0.0
+    # Fewer seconds could not show a steady state.
+    while (served < _ORDER["warm_requests"] or len(_outcome["warm_up"]) < 10) and now() < deadline:
+        count, spent_s = serve(1)
+        served += count
+        _outcome["warm_up"].append(spent_s / count)
+    _outcome["warmed"] = served >= _ORDER["warm_requests"]
+
+
+def together(step):
+    # type: (str) -> None
+    """In a duet, waits until every variant has come to the step of this name."""
+    prefix = "%d-%s-" % (_ORDER["trial"], step)
+    if _ORDER["company"] > 1:
+        open("/dev/shm/%s%d" % (prefix, _ORDER["variant"]), "w").close()
+        while sum(name.startswith(prefix) for name in os.listdir("/dev/shm")) < _ORDER["company"]:
+            time.sleep(0.02)
+        _outcome["waited"] = True
+
+
+def report(**measures):
+    # type: (**float) -> None
+    print("swiftlab-outcome " + json.dumps(dict(_outcome, measures=measures)))
+
+
+def unavailable(reason):
+    # type: (str) -> NoReturn
+    """Ends a workload that this host cannot measure."""
+    _outcome["unavailable"] = reason
+    report()
+    sys.exit(0)

@@ -1,0 +1,29 @@
+"""A workload: a program that is measured in place of Swift load. docs/workloads.md describes one."""
+
+import os
+from pathlib import Path
+
+from swiftlab.base import BadInput, Frozen
+from swiftlab.inputs.reading import suggest
+from swiftlab.inputs.syntax import read_text
+
+# The module through which every workload talks to the lab.
+HARNESS = "workload.py"
+
+
+class Workload(Frozen):
+    """The program is part of the plan, so that an edit cannot reach a run that has begun."""
+
+    name: str
+    program: str
+
+
+def read_workload(name: str, experiment: Path, folder: Path) -> Workload:
+    shipped = {path.stem: path for path in folder.glob("*.py") if path.name != HARNESS}
+    path = shipped.get(name, experiment.parent / name)
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise BadInput(
+            f"{experiment}: 'workload' is '{name}', which is neither shipped nor a file beside it.",
+            suggest(name, shipped),
+        )
+    return Workload(name=name, program=read_text(path))

@@ -1,0 +1,129 @@
+"""Runs a workload's trials. scenarios/workloads/workload.py is the other end."""
+
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from swiftlab.analysis.warmup import classify
+from swiftlab.base import LabError
+from swiftlab.cpus import format_cpuset
+from swiftlab.inputs.catalog import workloads_folder
+from swiftlab.inputs.reading import suggest
+from swiftlab.inputs.workload import HARNESS, Workload
+from swiftlab.lab import aslr
+from swiftlab.lab.builder import archive_of
+from swiftlab.lab.cluster import Cluster, Member
+from swiftlab.lab.monitor import require_awake
+from swiftlab.lab.proxies import quote_log
+from swiftlab.lab.proxylog import ProxyLog
+from swiftlab.lab.unloaded import bare_notes, unloaded_trial
+from swiftlab.metrics import COUNTS, MEASURES
+from swiftlab.plan import Plan
+from swiftlab.saved import Environment, Outcome, ProxyNotes, TrialData
+
+FOLDER = "/tmp"
+MARK = "swiftlab-outcome "
+SLACK_S = 600
+TIMED_OUT = 124
+
+
+def read_outcome(report: dict[str, Any], who: str) -> Outcome:
+    for name, value in report["measures"].items():
+        if name not in (known := (*MEASURES, *COUNTS)):
+            raise LabError(f"{who} reported '{name[:60]}', which is no measure.", suggest(name, known))
+        if type(value) not in (int, float) or not 0 <= value < 1e30:
+            raise LabError(f"{who} reported {value!r:.60} for '{name}'.", "Report a number from 0 up.")
+    if not (report["measures"] or report["unavailable"]):
+        raise LabError(f"{who} reported no measure.", "Give workload.report one, such as wall_time.")
+    return Outcome(measures=report["measures"], warm_up=report["warm_up"], unavailable=report["unavailable"])
+
+
+class Bench:
+    """A container for each variant of one cell, with no network. Every trial is a fresh process in it."""
+
+    def __init__(
+        self, plan: Plan, workload: Workload, at: int, cluster: Cluster, environment: Environment
+    ) -> None:
+        self._plan, self._workload, self.at, self._cluster = plan, workload, at, cluster
+        self._cell = cell = plan.cells[at]
+        self._members: list[Member] = []
+        files = {
+            HARNESS: (workloads_folder() / HARNESS).read_bytes(),
+            "program.py": workload.program.encode(),
+        }
+        toolbox = cluster.read_folder(environment.images["toolbox"].id, "/toolbox")
+        cluster.pin(cluster.runner, cell.cpus.support)
+        for variant in cell.variants:
+            member = cluster.start_helper(
+                variant.name,
+                environment.images[variant.role].id,
+                cell.cpus.every,
+                "workload",
+                user=None,
+                binds=["/srv/node"],
+                network="none",
+                # They wait for each other in /dev/shm.
+                ipc_mode=f"container:{self._members[0].id}" if self._members else "shareable",
+                security_opt=aslr.security(cluster, variant, environment.images),
+            )
+            self._members.append(member)
+            cluster.put(member, FOLDER, toolbox)
+            cluster.put(member, FOLDER, archive_of(files).getvalue())
+
+    def _run(self, index: int, number: int, log: ProxyLog) -> ProxyNotes:
+        plan, cell, variant = self._plan, self._cell, self._cell.variants[index]
+        cpus, timing = cell.cpus.proxy[:1] if variant.pinned else cell.cpus.every, plan.timing
+        order = {
+            "parameters": variant.parameters,
+            "measure_s": plan.measure_s(cell),
+            "warm_max_s": timing.warm_max_s,
+            "warm_requests": variant.warm_requests * timing.warm_factor * cell.warm_factor,
+            "cpus": cell.cpus.every,
+            "helper_cpus": cell.cpus.support,
+            "trial": number,
+            "company": len(cell.variants) if plan.mode == "duet" else 1,
+            "variant": index,
+        }
+        limit_s = SLACK_S + timing.warm_max_s + 10 * plan.measure_s(cell)
+        command = ["timeout", str(limit_s), "taskset", "-c", format_cpuset(cpus), *aslr.launcher(variant)]
+        command += ["sh", "-c", f'cd {FOLDER} && exec "$PYTHON" program.py']
+        variables = variant.environment | {"SWIFTLAB_WORKLOAD": json.dumps(order)}
+        output = self._cluster.execute(self._members[index], command, variables)
+        said, _, last = output.out.rpartition(MARK) if MARK in output.out else (output.out, "", "")
+        log.feed(f"{said}{output.errors}\n".encode())
+        who = f"The workload {self._workload.name}, as '{variant.name}',"
+        if output.status or not last:
+            what = "ran out of time" if output.status == TIMED_OUT else "failed"
+            what = what if output.status else "ended without calling workload.report"
+            raise LabError(f"{who} {what}.", "Correct it, or its parameters." + quote_log(variant, log))
+        report = json.loads(last.partition("\n")[0])
+        if plan.mode == "duet" and not (report.get("waited") or report["unavailable"]):
+            raise LabError(f"{who} never waits for the others, so it is no duet.", "Remove 'mode'.")
+        aslr.require(self._cluster, self._members[index], variant, report["maps"])
+        outcome = read_outcome(report, who)
+        steady = not outcome.warm_up or classify(np.array(outcome.warm_up)).steady_from is not None
+        return bare_notes(cpuset=report["cpuset"], warmed=report["warmed"] and steady, outcome=outcome)
+
+    def trial(self, number: int, show: Callable[[], None]) -> TrialData:
+        logs = [ProxyLog(variant.secrets()) for variant in self._cell.variants]
+        pool = ThreadPoolExecutor(len(logs) if self._plan.mode == "duet" else 1)
+        try:
+            runs = {i: pool.submit(self._run, i, number, logs[i]) for i in self._plan.start_order(number)}
+            while True:
+                monotonic_s, wall_s = time.monotonic(), time.time()
+                done, pending = wait(runs.values(), 1, FIRST_EXCEPTION)
+                require_awake(time.monotonic() - monotonic_s, time.time() - wall_s)
+                notes = {index: run.result() for index, run in runs.items() if run in done}
+                show()
+                if not pending:
+                    break
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        ordered = [notes[index] for index in sorted(notes)]
+        return unloaded_trial(
+            self.at, number, self._plan.seed + number, ordered, [log.text() for log in logs]
+        )

@@ -1,0 +1,177 @@
+"""Workloads and the options of a process: their inputs, their statistics and their reports."""
+
+import importlib.util
+import json
+
+import numpy as np
+import pytest
+from support.lab import ROOT
+from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, analysis_of, plan_from, steady_telemetry
+
+from swiftlab.analysis import stats
+from swiftlab.analysis.judge import analyse
+from swiftlab.base import BadInput, LabError
+from swiftlab.cpus import Layout
+from swiftlab.inputs import catalog
+from swiftlab.lab import aslr
+from swiftlab.lab.cluster import Output
+from swiftlab.lab.unloaded import bare_notes, unloaded_trial
+from swiftlab.lab.workload import read_outcome
+from swiftlab.planner import make_plan
+from swiftlab.report import exports, html
+from swiftlab.saved import Outcome
+
+CALLS = 'workload = "method_calls"\nvariants = ["cpython", "pypy"]\n'
+OWN = 'workload = "method_calls"\n[variants]\ncpython = {}\n'
+CLAIM = 'claims = [{id = "c", source = "s", variant = "pypy", metric = "wall_time", claimed = 0.5}]\n'
+
+
+def shipped(name):
+    return make_plan(catalog.load(name), "quick", TWO_CPUS, 1)
+
+
+def judged(plan, outcome, warmed=True):
+    """`outcome` takes a variant's index."""
+    trials = [
+        unloaded_trial(cell, number, 1, [bare_notes(warmed=warmed, outcome=outcome(v)) for v in (0, 1)], [])
+        for number, (cell,) in plan.starts()
+    ]
+    return analyse(plan, ENVIRONMENT, None, trials)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('variants = ["cpython", "pypy"]', "'scenario' is missing"),
+        (CALLS + 'scenario = "read-4k.scenario"', "'scenario' is for Swift load"),
+        (CALLS + "cpu.quota = 0.5", "'cpu' is for Swift load"),
+        (CALLS + "sweep.overrides.user_count = [1]", "'sweep.overrides' is for Swift load"),
+        (CALLS.replace("calls", "call"), "Did you mean 'method_calls'"),
+        (CALLS + "parameters.a = [1]", "number, text, true or false"),
+        (CALLS + "sweep.variant.aslt = [true]", "Did you mean 'aslr'"),
+        (PAIR + "parameters.a = 1", "'parameters' is for a 'workload'"),
+        (OWN + 'pypy.aslr = "no"', "variants.pypy.aslr"),
+        (
+            OWN + "pypy.aslr = false\n[sweep.variant]\naslr = [true]",
+            "would replace that of the variant 'pypy'",
+        ),
+        ('scenario = "read-4k.scenario"\nvariants = {pypy.keystone = true, cpython = {}}', "keystone-auth"),
+    ],
+)
+def test_bad_input_names_the_file_and_the_key(tmp_path, text, words):
+    with pytest.raises(BadInput) as error:
+        plan_from(tmp_path, text)
+    assert "own.toml" in str(error.value) and words in str(error.value)
+
+
+def test_sweeps_reach_every_variant_and_secrets_stay_out(tmp_path):
+    plan = shipped("affinity")
+    cell = next(cell for cell in plan.cells if cell.factors == {"runtime": "cpython313", "threads": 8})
+    assert [(v.runtime, v.parameters, v.pinned) for v in cell.variants] == [
+        ("cpython313", {"threads": 8}, pinned) for pinned in (False, True)
+    ]
+    assert all(variant.base for variant in cell.variants) and plan.mode == "solo"
+    assert [cells for _, cells in shipped("aslr-swift").starts()][:4] == [[0], [1], [0], [1]]
+    hidden = plan_from(tmp_path, CALLS + 'parameters.password = "hunter2"').without_secrets()
+    assert "hunter2" not in hidden.model_dump_json()
+    assert "-1" in shipped("keystone-uncached").without_secrets().cells[0].variants[1].model_dump_json()
+
+
+@pytest.mark.parametrize(("cpus", "proxy", "support"), [(2, 2, 2), (3, 2, 1), (8, 4, 4)])
+def test_proxies_share_storages_cpus_only_where_they_must(cpus, proxy, support):
+    plan = Layout(cores=tuple((cpu,) for cpu in range(cpus))).plan(at_least=2)
+    assert (len(plan.proxy), len(plan.support)) == (proxy, support)
+
+
+@pytest.mark.parametrize("count", [10, 30])
+@pytest.mark.parametrize("noise", ["normal", "laplace", "exponential"])
+def test_the_interval_on_a_ratio_of_spreads_covers_the_truth(count, noise):
+    draw = getattr(np.random.default_rng(1), noise)
+    found = [
+        stats.spread_ratio(5 + 0.05 * draw(size=count), 1 + 0.02 * draw(size=count)) for _ in range(1000)
+    ]
+    assert 0.92 < np.mean([low <= 0.5 <= high for _, low, high in found]) < 0.985
+
+
+@pytest.mark.parametrize(("off", "verdict"), [(0.002, "reproduced"), (0.04, "contradicted")])
+def test_the_aslr_claim_is_about_the_spread_and_not_the_mean(off, verdict):
+    draws = np.random.default_rng(2)
+    analysis = judged(
+        shipped("aslr"), lambda v: Outcome(measures={"wall_time": draws.normal(1, (0.04, off)[v]) * (1 + v)})
+    )
+    assert analysis.summary.claims[0].verdict == verdict
+    page = html.render(analysis)
+    assert page.count("<h3>Deviation from the median") == 2 and "Spread of the wall time" in page
+
+
+def test_a_workload_gets_ratios_claims_and_doubts(tmp_path):
+    plan, draws = plan_from(tmp_path, CALLS + CLAIM), np.random.default_rng(3)
+
+    def halved(variant):
+        return Outcome(measures={"wall_time": draws.normal(2 - variant, 0.001), "system_time": 0})
+
+    summary = judged(plan, halved).summary
+    wall, system = summary.comparisons
+    assert (wall.ratio, wall.verdict) == (pytest.approx(0.5, 0.01), "better")
+    assert (system.ratio, system.verdict) == (None, "inconclusive")
+    assert summary.claims[0].verdict == "reproduced"
+    assert "Wall time, pypy against cpython: better, at 0.500x" in exports.markdown(plan, summary)
+    assert judged(plan, halved, warmed=False).summary.claims[0].verdict == "inconclusive"
+
+    analysis = judged(plan, lambda v: Outcome(unavailable="no <gadget>") if v else halved(v))
+    assert (analysis.summary.status, analysis.summary.claims[0].verdict) == ("complete", "not-measurable")
+    assert "Not measurable on this host: no &lt;gadget&gt;." in html.render(analysis)
+
+
+@pytest.mark.parametrize("measures", [{"wall": 1}, {"wall_time": -1}, {"wall_time": float("nan")}, {}])
+def test_a_bad_report_is_refused(measures):
+    with pytest.raises(LabError, match="It reported"):
+        read_outcome({"measures": measures, "warm_up": [], "unavailable": ""}, "It")
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_aslr_is_checked_against_a_second_process(wanted):
+    class Engine:
+        def execute(self, member, command):
+            return Output(0, "7ffffffde000-7ffffffff000 rw-p 0 00:00 0 [stack]\n", "")
+
+    variant = shipped("aslr").cells[0].variants[0].model_copy(update={"aslr": wanted})
+    moved, fixed = "7ffc10000000-7ffc10021000 rw-p [stack]", "7ffffffd0000-7ffffffff000 rw-p [stack]"
+    aslr.require(Engine(), None, variant, moved if wanted else fixed)
+    for wrong in (fixed if wanted else moved), "":
+        with pytest.raises(LabError, match="did not get it"):
+            aslr.require(Engine(), None, variant, wrong)
+
+
+def test_the_seccomp_profile_gains_one_value_of_one_call():
+    stock = {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [{"names": ["read"], "action": "SCMP_ACT_ALLOW"}]}
+    wider = json.loads(aslr.widened(json.dumps(stock)))
+    added = wider["syscalls"].pop()
+    assert wider == stock and added["names"] == ["personality"] and added["args"][0]["value"] == 0x40000
+
+
+def test_a_busy_keystone_gets_the_blame():
+    telemetry = steady_telemetry(keystone__cpu_s=0.48, host__support_idle_s=0.02)
+    summary = analysis_of(shipped("keystone-uncached"), (100, 40), telemetry=telemetry, quota=None).summary
+    assert summary.cells[0].bottleneck == "keystone" and "Keystone 98%" in summary.cells[0].evidence
+    assert summary.claims[0].verdict == "reproduced"
+
+
+@pytest.mark.parametrize(
+    ("output", "share"),
+    [
+        ("1000,,cycles,9,100.00,,\n450,,stalled-cycles-frontend,9,100.00,,", 0.45),
+        (
+            "1000,,cpu_core/cycles/,9\n<not counted>,,cpu_atom/cycles/,0\n"
+            "300,,cpu_core/stalled-cycles-frontend/,9",
+            0.3,
+        ),
+        ("1000,,cycles,9\n<not supported>,,stalled-cycles-frontend,0", None),
+        ("1000,,cycles,9\n0,,stalled-cycles-frontend,9", None),
+        ("event syntax error", None),
+    ],
+)
+def test_front_end_stalls_are_read_from_perf(output, share):
+    spec = importlib.util.spec_from_file_location("sample", ROOT / "images/tools/sample.py")
+    spec.loader.exec_module(sample := importlib.util.module_from_spec(spec))
+    assert sample.stall_share(output, "stalled-cycles-frontend", "cycles") == share
