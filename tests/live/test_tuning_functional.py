@@ -38,6 +38,9 @@ def variant(runtime, packages, name, filters):
     users = {"_tester": "testing .admin", "2_tester2": "testing2 .admin", "_tester3": "testing3"}
     settings = {
         "DEFAULT": {"workers": 2},
+        # Some tests store more metadata than ext4 holds. The nodes then answer 507, and whichever worker
+        # heard that would shun them, and fail a minute's worth of other tests.
+        "app:proxy-server": {"error_suppression_interval": 0},
         "filter:tempauth": {f"user_{name}{user}": line for user, line in users.items()},
     }
     if runtime != "cpython":
@@ -83,5 +86,6 @@ def test_the_results_are_the_same(lab, tmp_path, runtime, release, packages):
     with serving(lab, tmp_path, **variants) as proxies, ThreadPoolExecutor() as pool:
         stock, tuned = pool.map(outcomes, proxies, sides, [source] * 2)
     print(f"Swift {release}: {dict(Counter(stock.values()))} without, {dict(Counter(tuned.values()))} with")
-    assert tuned == stock
+    assert {name: found for name, found in tuned.items() if found != stock.get(name)} == {}
+    assert len(tuned) == len(stock)
     assert Counter(stock.values())["passed"] > 300

@@ -1,6 +1,8 @@
 """Turns address space layout randomisation off in one container, and checks what a process really got."""
 
+import io
 import json
+import tarfile
 
 from swiftlab.base import LabError
 from swiftlab.lab.cluster import Cluster, Member
@@ -8,6 +10,7 @@ from swiftlab.plan import Variant
 from swiftlab.saved import Image
 
 ADDR_NO_RANDOMIZE = 0x0040000
+PROFILE = "seccomp.json"
 
 
 def launcher(variant: Variant) -> list[str]:
@@ -25,7 +28,11 @@ def widened(profile: str) -> str:
 def security(cluster: Cluster, variant: Variant, images: dict[str, Image]) -> list[str]:
     if variant.aslr is not False:
         return []
-    return [f"seccomp={widened(cluster.run_once(images['toolbox'].id, ['cat', '/toolbox/seccomp.json']))}"]
+    archive = io.BytesIO(cluster.read_path(images["toolbox"].id, f"/toolbox/{PROFILE}"))
+    with tarfile.open(fileobj=archive) as files:
+        profile = files.extractfile(PROFILE)
+        assert profile
+        return [f"seccomp={widened(profile.read().decode())}"]
 
 
 def _stack_end(maps: str) -> str:

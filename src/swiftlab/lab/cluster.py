@@ -153,11 +153,11 @@ class Cluster:
     def put(self, member: Member, folder: str, archive: bytes) -> None:
         self._api.put_archive(member.id, folder, archive)
 
-    def read_folder(self, image: str, folder: str) -> bytes:
+    def read_path(self, image: str, path: str) -> bytes:
         """As a tar file."""
         container = self._api.create_container(image, ["true"], labels={PROJECT: "", TRIAL_OF: self._project})
         try:
-            return b"".join(self._api.get_archive(container["Id"], folder)[0])
+            return b"".join(self._api.get_archive(container["Id"], path)[0])
         finally:
             self.remove(container["Id"])
 

@@ -55,7 +55,7 @@ class Bench:
             HARNESS: (workloads_folder() / HARNESS).read_bytes(),
             "program.py": workload.program.encode(),
         }
-        toolbox = cluster.read_folder(environment.images["toolbox"].id, "/toolbox")
+        toolbox = cluster.read_path(environment.images["toolbox"].id, "/toolbox")
         cluster.pin(cluster.runner, cell.cpus.support)
         for variant in cell.variants:
             member = cluster.start_helper(

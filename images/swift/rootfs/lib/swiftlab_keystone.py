@@ -6,6 +6,7 @@ It needs the packages of images/extras/keystone.txt, and keeps nothing from one 
 import base64
 import os
 import shutil
+import socket
 import sys
 import warnings
 
@@ -52,8 +53,8 @@ def write_files():
             file.write(text)
 
 
-def bootstrap():
-    # type: () -> None
+def bootstrap(address):
+    # type: (str) -> None
     from keystone import server
     from keystone.cmd.bootstrap import Bootstrapper
     from keystone.common import provider_api
@@ -68,6 +69,11 @@ def bootstrap():
     api.resource_api.create_project(PROJECT, project)
     first.project_name, first.admin_username, first.admin_password = PROJECT, USER, PASSWORD
     first.admin_role_name, first.service_name = "admin", "keystone"
+    # Swift's middleware looks in the catalog for where to validate tokens.
+    if address.startswith("0.0.0.0:"):
+        address = address.replace("0.0.0.0", socket.gethostbyname(socket.gethostname()))
+    first.admin_url = first.internal_url = first.public_url = "http://%s/v3" % address
+    first.immutable_roles = True
     first.bootstrap()
 
     api.catalog_api.create_service("swift", {"id": "swift", "type": "object-store", "enabled": True})
@@ -109,7 +115,7 @@ def main():
     # Keystone can be configured only once in a process.
     child = os.fork()
     if not child:
-        bootstrap()
+        bootstrap(address)
     elif os.waitpid(child, 0)[1]:
         sys.exit("Keystone could not be set up.")
     else:
