@@ -31,9 +31,9 @@ password_hash_rounds = 4
 # Longer than any trial.
 expiration = 604800
 [cache]
-# In each worker, where a deployment would have memcached.
+# In each worker, where a deployment would have memcached. oslo's own dict would be searched at every write.
 enabled = true
-backend = oslo_cache.dict
+backend = dogpile.cache.memory
 [fernet_tokens]
 key_repository = {folder}/keys
 [fernet_receipts]
