@@ -39,7 +39,6 @@ def instructions(statement):
 
 def main():
     # type: () -> None
-    workload.parameters()
     nothing, copy, add = map(instructions, ["# nothing", "a = a", "a = a + b"])
     count = float(ROUNDS * STATEMENTS)
     workload.report(

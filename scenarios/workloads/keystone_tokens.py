@@ -85,7 +85,6 @@ def await_worker(server):
 
 def main():
     # type: () -> None
-    workload.parameters()
     server = subprocess.Popen([sys.executable, "-m", "swiftlab_keystone", "127.0.0.1:5000", "1"])
     try:
         workload.step_aside()

@@ -42,7 +42,6 @@ def batch_s(rounds):
 
 def main():
     # type: () -> None
-    workload.parameters()
     rounds = 100
     while min(batch_s(rounds) for _ in range(3)) < BATCH_S / 2:
         rounds *= 2

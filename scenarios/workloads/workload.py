@@ -37,15 +37,18 @@ _outcome = {
     "warmed": True,
     "unavailable": "",
 }  # type: dict[str, Any]
+_known = set()  # type: set[str]
+_GAVE_UP = "/dev/shm/%d-unavailable" % _ORDER["trial"]
+# Fewer seconds of warm-up would too often show no steady state by chance.
+_LEAST_POINTS = 25
 
 
 def parameters(**defaults):
     # type: (**Any) -> dict[str, Any]
     """The defaults, with the experiment's values in their place. A tuple lists choices, the default first."""
-    given = _ORDER["parameters"]
+    _known.update(defaults)
+    given = {name: value for name, value in _ORDER["parameters"].items() if name in defaults}
     for name, value in given.items():
-        if name not in defaults:
-            sys.exit("There is no parameter '%s'. Use one of: %s." % (name, ", ".join(sorted(defaults))))
         default = defaults[name]
         if isinstance(default, tuple) and value not in default:
             sys.exit("The parameter '%s' should be one of: %s." % (name, ", ".join(map(str, default))))
@@ -98,8 +101,7 @@ def warm_up(serve):
     # type: (Callable[[float], Sequence[float]]) -> None
     """`serve(seconds)` returns the requests that it made and their CPU time, for the lab to classify."""
     deadline, served = now() + _ORDER["warm_max_s"], 0.0
-    # Fewer seconds could not show a steady state.
-    while (served < _ORDER["warm_requests"] or len(_outcome["warm_up"]) < 10) and now() < deadline:
+    while (served < _ORDER["warm_requests"] or len(_outcome["warm_up"]) < _LEAST_POINTS) and now() < deadline:
         count, spent_s = serve(1)
         served += count
         _outcome["warm_up"].append(spent_s / count)
@@ -113,18 +115,32 @@ def together(step):
     if _ORDER["company"] > 1:
         open("/dev/shm/%s%d" % (prefix, _ORDER["variant"]), "w").close()
         while sum(name.startswith(prefix) for name in os.listdir("/dev/shm")) < _ORDER["company"]:
+            if os.path.exists(_GAVE_UP):
+                unavailable(_read(_GAVE_UP) or "another variant cannot run")
             time.sleep(0.02)
         _outcome["waited"] = True
 
 
+def _send():
+    # type: () -> None
+    print("swiftlab-outcome " + json.dumps(_outcome))
+
+
 def report(**measures):
     # type: (**float) -> None
-    print("swiftlab-outcome " + json.dumps(dict(_outcome, measures=measures)))
+    for name in set(_ORDER["parameters"]) - _known:
+        sys.exit("There is no parameter '%s'. It has: %s." % (name, ", ".join(sorted(_known)) or "none"))
+    if _outcome["measures"]:
+        sys.exit("Call workload.report once, with all the measures.")
+    _outcome["measures"] = measures
+    _send()
 
 
 def unavailable(reason):
     # type: (str) -> NoReturn
     """Ends a workload that this host cannot measure."""
     _outcome["unavailable"] = reason
-    report()
+    with open(_GAVE_UP, "w") as file:
+        file.write(reason)
+    _send()
     sys.exit(0)

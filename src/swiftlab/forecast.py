@@ -17,7 +17,7 @@ START_S = 8
 LEAST_WARM_S = 8
 SLICE_GAP_S = 1
 CHECKS_S = 10
-# Nothing is known of a workload but its timing, and the shipped one that warms up has requests like this.
+# Only its text says what a workload will do. The shipped one that warms up has requests like this.
 WORKLOAD_START_S, WORKLOAD_REQUEST_S = 0.3, 0.012
 
 
@@ -31,17 +31,18 @@ def _request_s(cell: Cell) -> float:
     return fmean(costs, [scenario.initial_files[size.name] for size in sizes])
 
 
-def _workload_s(plan: Plan, cell: Cell) -> float:
+def _workload_s(plan: Plan, cell: Cell, program: str) -> float:
     timing, count = plan.timing, len(cell.variants)
     needed = sum(variant.warm_requests for variant in cell.variants) * timing.warm_factor * cell.warm_factor
-    measured_s = plan.measure_s(cell) * (count if plan.mode == "solo" else 1)
-    return count * WORKLOAD_START_S + min(timing.warm_max_s, needed * WORKLOAD_REQUEST_S) + measured_s
+    warm_s = min(timing.warm_max_s, needed * WORKLOAD_REQUEST_S) if "warm_up(" in program else 0
+    measured_s = plan.measure_s(cell) if "MEASURE_S" in program else 1
+    return count * WORKLOAD_START_S + (warm_s + measured_s) * (count if plan.mode == "solo" else 1)
 
 
 def _trial_s(plan: Plan, cell: Cell, warms: bool, came_warm: bool) -> float:
     timing, request_s = plan.timing, _request_s(cell)
     if plan.workload:
-        return _workload_s(plan, cell)
+        return _workload_s(plan, cell, plan.workload.program)
     if plan.study == "checks":
         return CHECKS_S * len(cell.variants)
     # The time in which every user of one variant gets an answer.

@@ -49,7 +49,8 @@ Figure = Literal[
     "socket_share",
     "controller_socket_share",
     "frontend_stall_share",
-    "mean_deviation",
+    "keystone_share",
+    "typical_deviation",
     "largest_deviation",
     "instructions_per_add",
     "instructions_per_statement",
@@ -60,7 +61,7 @@ MEASURES: tuple[Metric, ...] = get_args(Measure)
 # The figures that a workload may report. The lab works out its others.
 COUNTS: tuple[Figure, ...] = ("instructions_per_add", "instructions_per_statement")
 FIGURES: dict[Study, tuple[Figure, ...]] = {
-    "speed": ("mean_deviation",),
+    "speed": ("typical_deviation", "keystone_share"),
     "warm-up": ("slower_s", "slower_requests", "plateau_s", "plateau_requests"),
     "errors": ("good_per_s", "scatter", "error_share", "memcached_timeouts", "memcached_lockouts"),
     "soak": ("leaks",),
@@ -73,7 +74,7 @@ FIGURES: dict[Study, tuple[Figure, ...]] = {
         "controller_socket_share",
         "frontend_stall_share",
     ),
-    "workload": ("mean_deviation", "largest_deviation", *COUNTS),
+    "workload": ("typical_deviation", "largest_deviation", *COUNTS),
 }
 RATIOS: dict[Study, tuple[Metric, ...]] = {
     "speed": get_args(LoadMetric),

@@ -31,6 +31,11 @@ Sections = dict[str, dict[str, str]]
 Starts = list[tuple[int, list[int]]]
 
 
+def is_secret(name: str, value: object) -> bool:
+    """Settings and variables are always text. A workload's number, such as `passes`, is no secret."""
+    return isinstance(value, str) and bool(SECRET_NAME.search(name))
+
+
 class Variant(Frozen):
     name: str
     runtime: str
@@ -74,7 +79,7 @@ class Variant(Frozen):
 
     def secrets(self) -> list[str]:
         tables = [self.environment, self.parameters, *self.settings.values()]
-        return [str(value) for table in tables for key, value in table.items() if SECRET_NAME.search(key)]
+        return [value for table in tables for key, value in table.items() if is_secret(key, value)]
 
 
 class Cell(Frozen):
@@ -157,7 +162,7 @@ class Plan(Frozen):
             for variant in cell["variants"]:
                 tables += [variant["environment"], variant["parameters"], *variant["settings"].values()]
         for table in tables:
-            table.update({key: HIDDEN for key in table if SECRET_NAME.search(key)})
+            table.update({key: HIDDEN for key, value in table.items() if is_secret(key, value)})
         return Plan.model_validate(data)
 
     def start_order(self, trial: int) -> list[int]:

@@ -23,7 +23,7 @@ from swiftlab.inputs.reading import suggest, validate
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.inputs.variant import SweptVariant, VariantFile
 from swiftlab.metrics import Study
-from swiftlab.plan import HIDDEN, SECRET_NAME, Cell, Plan
+from swiftlab.plan import HIDDEN, Cell, Plan, is_secret
 from swiftlab.variants import merge, resolve_variant
 
 MAX_CELLS = 256
@@ -66,12 +66,14 @@ def _resolve_cell(
     shared = validate(SweptVariant, swept("variant"), f"{source}.variant").model_dump(exclude_none=True)
     checked |= shared | {"rate": load.rate or "off"}
     factors = {
-        ".".join(key[1:]): (HIDDEN if SECRET_NAME.search(key[-1]) else value)
+        ".".join(key[1:]): (HIDDEN if is_secret(key[-1], value) else value)
         if key[0] in ("settings", "parameters")
         else checked[key[1]]
         for key, value in point.items()
     }
 
+    if limits.proxy_cores and limits.proxy_cores < limits.min_proxy_cores:
+        raise BadInput(f"{inputs.source}: cpu.proxy_cores is under cpu.min_proxy_cores.", "Keep one of them.")
     cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores", limits.min_proxy_cores)
     if isinstance(limits.quota, float) and limits.quota > len(cpus.proxy):
         raise BadInput(
@@ -111,8 +113,11 @@ def _check_for_ssbench(cell: Cell, source: str) -> None:
 
 def _check_swept_once(block: SweepBlock, inputs: Inputs) -> None:
     """The sweep would override a variant's own value, and so remove the difference that was asked about."""
-    for name, own in inputs.experiment.variants.items():
-        given = own.model_fields_set | ({"runtime"} if own.base else set())
+    variants = inputs.experiment.variants
+    parents = [inputs.shipped_variants.get(v.extends or name, VariantFile()) for name, v in variants.items()]
+    differing = {key for key in SweptVariant.model_fields if len({getattr(p, key) for p in parents}) > 1}
+    for name, own in variants.items():
+        given = own.model_fields_set | differing | ({"runtime"} if own.base else set())
         clashes = [f"variant.{key}" for key in block.variant if key in given or own.auth_url]
         if clashes := clashes + [f"parameters.{key}" for key in block.parameters if key in own.parameters]:
             raise BadInput(
@@ -167,6 +172,13 @@ def _check_study(plan: Plan) -> None:
         raise BadInput(
             f"{source}: 'share_proxies' is on, but the cells need different proxies.",
             "Turn it off, or sweep no settings, variant, cpu.proxy_cores or cluster key.",
+        )
+    if plan.share_proxies and plan.interleave:
+        raise BadInput(f"{source}: cells that share proxies take turns already.", "Remove 'interleave'.")
+    if plan.workload and (proxy := next((variant for variant in first.variants if variant.settings), None)):
+        raise BadInput(
+            f"{source}: variants.{proxy.name} has a proxy's settings, which a workload would not use.",
+            "Extend a plain runtime, such as cpython or pypy.",
         )
     if plan.driver == "ssbench" and any(variant.keystone for variant in first.variants):
         raise BadInput(f"{source}: 'keystone' needs the built-in generator.", "Leave --driver out.")

@@ -131,6 +131,7 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
         execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
     summary = publish(console, folder)
     if summary.status != "complete":
-        offer_resume(console, folder)
+        if not summary.stop or summary.stop.kind != "workload":
+            offer_resume(console, folder)
         return 1
     return GATE_STATUS[summary.gate.outcome] if summary.gate else 0

@@ -122,8 +122,13 @@ def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs
         raise BadInput(
             f"{where}.extras: there is no images/extras/{extras}.txt.", suggest(extras, inputs.extras)
         )
-    if own.keystone and extras != "keystone":
-        raise BadInput(f"{where}.keystone needs Keystone's packages.", 'Use extends = "keystone-auth".')
+    settings = _settings(name, own, parent, swept, inputs)
+    keystone = bool(parent.keystone if own.keystone is None else own.keystone)
+    if keystone and (extras != "keystone" or "filter:authtoken" not in settings):
+        raise BadInput(
+            f"{where}.keystone needs Keystone's packages and its filter.",
+            'Use extends = "keystone-auth", and leave its extras as they are.',
+        )
     return Variant(
         name=name,
         runtime=runtime,
@@ -137,9 +142,9 @@ def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs
         middleware_folder=own.middleware_folder,
         profiler=next((v.profiler for v in relatives if v.profiler), "py-spy"),
         warm_requests=next(needs, DEFAULT_WARM_REQUESTS),
-        settings=_settings(name, own, parent, swept, inputs),
+        settings=settings,
         environment=parent.environment | own.environment,
-        keystone=bool(parent.keystone if own.keystone is None else own.keystone),
+        keystone=keystone,
         aslr=parent.aslr if own.aslr is None else own.aslr,
         pinned=bool(parent.pinned if own.pinned is None else own.pinned),
         parameters=own.parameters,

@@ -41,7 +41,8 @@ def test_a_workload_of_ones_own(lab, launch, tmp_path):
     assert stock["context_switches"] > changed["context_switches"] == 1
 
     (tmp_path / "own.toml").write_text(OWN % "factr")
-    assert "There is no parameter 'factr'. Use one of: factor." in launch("run", "own.toml").finish(1)
+    assert "There is no parameter 'factr'. It has: factor." in (output := launch("run", "own.toml").finish(1))
+    assert "--resume" not in output
     assert not lab.containers(f"swiftlab.trial-of={lab.project}")
 
 

@@ -49,6 +49,8 @@ def judged(plan, outcome, warmed=True):
         (CALLS.replace("calls", "call"), "Did you mean 'method_calls'"),
         (CALLS + "parameters.a = [1]", "number, text, true or false"),
         (CALLS + "sweep.variant.aslt = [true]", "Did you mean 'aslr'"),
+        (CALLS + 'sweep.variant.runtime = ["cpython"]', "would replace that of the variant 'cpython'"),
+        (CALLS.replace("pypy", "tuned"), "has a proxy's settings"),
         (PAIR + "parameters.a = 1", "'parameters' is for a 'workload'"),
         (OWN + 'pypy.aslr = "no"', "variants.pypy.aslr"),
         (
@@ -73,6 +75,7 @@ def test_sweeps_reach_every_variant_and_secrets_stay_out(tmp_path):
     assert all(variant.base for variant in cell.variants) and plan.mode == "solo"
     assert [cells for _, cells in shipped("aslr-swift").starts()][:4] == [[0], [1], [0], [1]]
     hidden = plan_from(tmp_path, CALLS + 'parameters.password = "hunter2"').without_secrets()
+    assert len(plan_from(tmp_path, CALLS + "sweep.parameters.passes = [1, 2]").without_secrets().cells) == 2
     assert "hunter2" not in hidden.model_dump_json()
     assert "-1" in shipped("keystone-uncached").without_secrets().cells[0].variants[1].model_dump_json()
 
@@ -84,13 +87,24 @@ def test_proxies_share_storages_cpus_only_where_they_must(cpus, proxy, support):
 
 
 @pytest.mark.parametrize("count", [10, 30])
-@pytest.mark.parametrize("noise", ["normal", "laplace", "exponential"])
+@pytest.mark.parametrize("noise", ["normal", "laplace", "exponential", "outliers"])
 def test_the_interval_on_a_ratio_of_spreads_covers_the_truth(count, noise):
-    draw = getattr(np.random.default_rng(1), noise)
-    found = [
-        stats.spread_ratio(5 + 0.05 * draw(size=count), 1 + 0.02 * draw(size=count)) for _ in range(1000)
-    ]
-    assert 0.92 < np.mean([low <= 0.5 <= high for _, low, high in found]) < 0.985
+    rng = np.random.default_rng(1)
+
+    def draw():
+        if noise == "outliers":
+            return rng.normal(size=count) + 60 * (rng.random(count) < 0.04)
+        return getattr(rng, noise)(size=count)
+
+    found = [stats.spread_ratio(5 + 0.005 * draw(), 1 + 0.002 * draw()) for _ in range(1000)]
+    assert 0.93 < np.mean([low <= 0.5 <= high for _, low, high in found]) < 0.98
+
+
+@pytest.mark.parametrize("count", [10, 30])
+def test_the_interval_on_a_spread_covers_the_truth(count):
+    rng = np.random.default_rng(1)
+    found = [stats.spread(rng.normal(1, 0.01, count)) for _ in range(1000)]
+    assert 0.92 < np.mean([low <= 0.006745 <= high for _, low, high in found]) < 0.99
 
 
 @pytest.mark.parametrize(("off", "verdict"), [(0.002, "reproduced"), (0.04, "contradicted")])
@@ -117,6 +131,9 @@ def test_a_workload_gets_ratios_claims_and_doubts(tmp_path):
     assert summary.claims[0].verdict == "reproduced"
     assert "Wall time, pypy against cpython: better, at 0.500x" in exports.markdown(plan, summary)
     assert judged(plan, halved, warmed=False).summary.claims[0].verdict == "inconclusive"
+
+    uneven = judged(plan, lambda v: Outcome(measures={("wall_time", "user_time")[v]: 1}))
+    assert "'pypy' did not always report wall_time" in uneven.summary.warnings[0]
 
     analysis = judged(plan, lambda v: Outcome(unavailable="no <gadget>") if v else halved(v))
     assert (analysis.summary.status, analysis.summary.claims[0].verdict) == ("complete", "not-measurable")
@@ -155,6 +172,10 @@ def test_a_busy_keystone_gets_the_blame():
     summary = analysis_of(shipped("keystone-uncached"), (100, 40), telemetry=telemetry, quota=None).summary
     assert summary.cells[0].bottleneck == "keystone" and "Keystone 98%" in summary.cells[0].evidence
     assert summary.claims[0].verdict == "reproduced"
+    idle = analysis_of(
+        shipped("keystone-cached"), (100, 40), telemetry=steady_telemetry(keystone__cpu_s=0.01)
+    )
+    assert idle.summary.claims[0].verdict == "contradicted"
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,9 @@ def _verdict(part: Part, ours: Ours | None, plan: Plan, stop: Stop | None, finis
         return "inconclusive", ours.doubt
     if part.premise and ours.value is not None:
         return _premise(part, ours.value)
-    if ours.value is None or ours.low is None or ours.high is None:
+    if ours.value is None:
+        return "inconclusive", "the run gives no such figure"
+    if ours.low is None or ours.high is None:
         return "inconclusive", "there are too few trials for an interval"
     return _rule(part, ours.value, ours.low, ours.high, plan.margin)
 

@@ -140,6 +140,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]
     warnings += differences.warnings(plan, environment)
+    warnings += workloads.warnings(plan, unloaded)
     if 0 < finished < planned:
         warnings.insert(0, f"Only {finished} of the {planned} planned trials have finished.")
     summary = Summary(

@@ -59,6 +59,8 @@ def _of_trial(plan: Plan, cell: Cell, trial: TrialMeasure, variant: int) -> dict
         return _warm_up(trial, cell, variant, baseline)
     if plan.study == "errors":
         return _errors(trial, variant)
+    if plan.study == "speed" and cell.variants[variant].keystone:
+        return {"keystone_share": trial.pressure.keystone}
     profile = trial.trial.proxies[variant].profile
     return profiles.shares(profile) if profile else {}
 
@@ -84,9 +86,9 @@ def of_spread(cell: Cell, variant: str, values: Sequence[float], doubt: str = ""
     """How far a trial's value lies from the median of them all, if there are trials enough to say."""
     if not stats.has_spread(values):
         return []
-    mean, low, high = stats.spread(values)
-    each = reading(cell, variant, "mean_deviation", list(map(abs, stats.deviations(values))), doubt)
-    return [each.model_copy(update={"value": mean, "low": low, "high": high})]
+    typical, low, high = stats.spread(values)
+    each = reading(cell, variant, "typical_deviation", list(map(abs, stats.deviations(values))), doubt)
+    return [each.model_copy(update={"value": typical, "low": low, "high": high})]
 
 
 def of_starts(cell: Cell, comparisons: list[Comparison]) -> list[Reading]:

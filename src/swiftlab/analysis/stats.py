@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtr, stdtrit
 
 Verdict = Literal["better", "worse", "same", "inconclusive", "invalid"]
 MAX_TRIALS = 1000
@@ -67,35 +67,37 @@ def deviations(values: Sequence[float]) -> list[float]:
     return [float(share) for share in np.divide(values, np.median(values)) - 1]
 
 
-def _log_spread(values: Sequence[float]) -> tuple[float, float]:
-    """The logarithm of the mean absolute deviation, and its variance. Not all values may be equal.
+def spread(values: Sequence[float]) -> tuple[float, float, float]:
+    """The median distance from the median, as a share of it, with the sign test's 95% interval."""
+    # The nearest only says where the median is.
+    found = np.sort(np.abs(deviations(values)))[1:]
+    rank = int(np.sum(bdtr(np.arange(len(found)), len(found), 0.5) <= 0.025)) - 1
+    return float(np.median(found)), float(found[rank]), float(found[-1 - rank])
 
-    From Bonett and Seier, "Confidence Intervals for Mean Absolute Deviations" (2003). Unlike the F
-    test, it holds up under the long tails that timings have.
+
+def _log_gap(values: Sequence[float]) -> tuple[float, float]:
+    """The mean logarithm of the gap between two trials, and its variance by the jackknife.
+
+    Gaps need no centre, which a skew would make uncertain, and logarithms keep a few disturbed starts
+    from deciding the answer, as they would in the F test.
     """
     shares, count = np.array(deviations(values)), len(values)
-    spread = float(np.abs(shares).mean())
-    variance = ((shares.mean() / spread) ** 2 + shares.var(ddof=1) / spread**2 - 1) / count
-    return math.log(spread * count / (count - 1)), float(variance)
-
-
-def _around(log: float, variance: float, freedom: int) -> tuple[float, float, float]:
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return math.exp(log), math.exp(log - reach), math.exp(log + reach)
-
-
-def spread(values: Sequence[float]) -> tuple[float, float, float]:
-    """The mean distance from the median, as a share of it, with its 95% interval."""
-    return _around(*_log_spread(values), len(values) - 1)
+    gaps = np.abs(np.subtract.outer(shares, shares))
+    # A coarse clock makes ties, which count as the least gap that it can show.
+    logs = np.log(np.maximum(gaps, gaps[gaps > 0].min()))
+    np.fill_diagonal(logs, 0)
+    without_each = (logs.sum() - 2 * logs.sum(axis=1)) / ((count - 1) * (count - 2))
+    return float(without_each.mean()), float(without_each.var() * (count - 1))
 
 
 def spread_ratio(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:
-    (ours, our_variance), (theirs, their_variance) = _log_spread(variant), _log_spread(baseline)
-    return _around(ours - theirs, our_variance + their_variance, len(variant) - 1)
+    (ours, our_variance), (theirs, their_variance) = _log_gap(variant), _log_gap(baseline)
+    reach = float(stdtrit(2 * len(variant) - 2, 0.975)) * math.sqrt(our_variance + their_variance)
+    return math.exp(ours - theirs), math.exp(ours - theirs - reach), math.exp(ours - theirs + reach)
 
 
 def has_spread(values: Sequence[float]) -> bool:
-    return len(values) >= SPREAD_TRIALS and 0 < min(values) < max(values)
+    return len(values) >= SPREAD_TRIALS and min(values) > 0 and spread(values)[0] > 0
 
 
 def ratio_with_zeros(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:

@@ -150,7 +150,7 @@ def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
     closed_loop = plan.study == "speed" and can_saturate and not plan.has_remote
     if closed_loop and bottleneck == "proxy" and strays:
         yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
-    if closed_loop and bottleneck != "proxy":
+    if closed_loop and bottleneck not in ("proxy", "keystone"):
         yield f"The proxy was not the limit (bottleneck: {bottleneck}), so rates understate any difference."
     if (steal := np.mean([trial.host["steal_share"] for trial in trials])) > MAX_STEAL_SHARE:
         yield f"The hypervisor took {steal:.0%} of the CPUs' time (steal), which widens the intervals."

@@ -1,6 +1,6 @@
 """A workload's ratios and figures, by the same statistics as those of Swift load."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from swiftlab.analysis import readings, stats
@@ -22,6 +22,18 @@ def values(trials: Sequence[Trial], variant: int, name: str) -> list[float]:
 def why_unavailable(trials: Sequence[Trial]) -> str:
     outcomes = (notes.outcome for trial in trials for notes in trial.proxies)
     return next((outcome.unavailable for outcome in outcomes if outcome and outcome.unavailable), "")
+
+
+def warnings(plan: Plan, trials: Sequence[Trial]) -> Iterator[str]:
+    outcomes = [
+        (name, notes.outcome)
+        for trial in trials
+        for name, notes in zip(plan.names, trial.proxies, strict=True)
+        if notes.outcome and not notes.outcome.unavailable
+    ]
+    for measure in dict.fromkeys(name for _, outcome in outcomes for name in outcome.measures):
+        if lacking := next((name for name, outcome in outcomes if measure not in outcome.measures), None):
+            yield f"'{lacking}' did not always report {measure}, and where it did not there is no ratio."
 
 
 def _spreads(plan: Plan, ours: list[float], base: list[float]) -> dict[str, Any]:
@@ -56,7 +68,7 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
     if plan.preset == "smoke":
         doubt = undecided | {"reason": SMOKE}
     elif cold:
-        reason = f"'{plan.names[cold[0]]}' had not finished warming up. Raise warm_max_s or warm_requests."
+        reason = f"'{plan.names[cold[0]]}' was not steady. Raise its warm_requests, and warm_max_s to match."
         doubt = undecided | {"reason": reason, "steady": False}
     return [
         Comparison(

@@ -24,6 +24,6 @@ def read_workload(name: str, experiment: Path, folder: Path) -> Workload:
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise BadInput(
             f"{experiment}: 'workload' is '{name}', which is neither shipped nor a file beside it.",
-            suggest(name, shipped),
+            suggest(name, [*shipped, *(own.name for own in experiment.parent.glob("*.py"))]),
         )
     return Workload(name=name, program=read_text(path))

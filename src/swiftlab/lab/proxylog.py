@@ -42,14 +42,17 @@ class ProxyLog:
                 self._counters.append((time.monotonic(), {f"{counts[1]}.{k}": int(n) for k, n in pairs}))
                 continue
             if trades := TRADES.search(line):
-                self.trades[trades[1]] = self._secret.sub(HIDDEN, trades[2])
+                self.trades[trades[1]] = self.hide(trades[2])
                 continue
             self.counts.update(name for name, text in LOG_PATTERNS.items() if text in line)
             (self._first if len(self._first) < KEPT_LINES else self._last).append(line)
 
+    def hide(self, text: str) -> str:
+        return self._secret.sub(HIDDEN, text)
+
     def text(self, last: int = 2 * KEPT_LINES) -> str:
         lines = [*self._first, *self._last.copy()][-last:]
-        return "".join(self._secret.sub(HIDDEN, line)[:1000] + "\n" for line in lines)
+        return "".join(self.hide(line)[:1000] + "\n" for line in lines)
 
     def counters(self, spans: list[Span]) -> dict[str, int]:
         """Each line covers the second before it, so these give shares, and not exact totals."""

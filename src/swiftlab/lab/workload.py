@@ -31,14 +31,19 @@ SLACK_S = 600
 TIMED_OUT = 124
 
 
+def _fault(cause: str, remedy: str) -> LabError:
+    """The plan holds the program, so a run that stops for this cannot be resumed with a better one."""
+    return LabError(cause, remedy, "workload")
+
+
 def read_outcome(report: dict[str, Any], who: str) -> Outcome:
     for name, value in report["measures"].items():
         if name not in (known := (*MEASURES, *COUNTS)):
-            raise LabError(f"{who} reported '{name[:60]}', which is no measure.", suggest(name, known))
+            raise _fault(f"{who} reported '{name[:60]}', which is no measure.", suggest(name, known))
         if type(value) not in (int, float) or not 0 <= value < 1e30:
-            raise LabError(f"{who} reported {value!r:.60} for '{name}'.", "Report a number from 0 up.")
+            raise _fault(f"{who} reported {value!r:.60} for '{name}'.", "Report a number from 0 up.")
     if not (report["measures"] or report["unavailable"]):
-        raise LabError(f"{who} reported no measure.", "Give workload.report one, such as wall_time.")
+        raise _fault(f"{who} reported no measure.", "Give workload.report one, such as wall_time.")
     return Outcome(measures=report["measures"], warm_up=report["warm_up"], unavailable=report["unavailable"])
 
 
@@ -99,10 +104,11 @@ class Bench:
         if output.status or not last:
             what = "ran out of time" if output.status == TIMED_OUT else "failed"
             what = what if output.status else "ended without calling workload.report"
-            raise LabError(f"{who} {what}.", "Correct it, or its parameters." + quote_log(variant, log))
+            raise _fault(f"{who} {what}.", "Correct it or its parameters." + quote_log(variant, log))
         report = json.loads(last.partition("\n")[0])
+        report["unavailable"] = log.hide(report["unavailable"])[:300]
         if plan.mode == "duet" and not (report.get("waited") or report["unavailable"]):
-            raise LabError(f"{who} never waits for the others, so it is no duet.", "Remove 'mode'.")
+            raise _fault(f"{who} never waits for the others, so it is no duet.", "Remove 'mode'.")
         aslr.require(self._cluster, self._members[index], variant, report["maps"])
         outcome = read_outcome(report, who)
         steady = not outcome.warm_up or classify(np.array(outcome.warm_up)).steady_from is not None

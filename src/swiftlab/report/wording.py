@@ -53,7 +53,8 @@ FIGURE_NAMES: dict[Figure, str] = {
     "socket_share": "CPU opening and closing back-end sockets",
     "controller_socket_share": "The same, of the CPU in Swift's proxy controllers",
     "frontend_stall_share": "Stalled in the CPU's front end",
-    "mean_deviation": "Mean deviation from the median",
+    "typical_deviation": "Typical deviation from the median",
+    "keystone_share": "Keystone's use of its CPU allowance",
     "largest_deviation": "Largest deviation from the median",
     "instructions_per_add": "Instructions for an addition",
     "instructions_per_statement": "Instructions for all of a = a + b",
@@ -224,10 +225,10 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
         yield f"In {cell.came_warm} of them the proxies came warm from another cell."
     for variant in cell.variants if summary.study != "errors" and cell.came_warm < cell.trials else ():
         yield _warm_up(variant, cell.trials - cell.came_warm)
-    for r in (r for r in summary.readings if r.cell == cell.cell and r.figure == "mean_deviation"):
+    for r in (r for r in summary.readings if r.cell == cell.cell and r.figure == "typical_deviation"):
         yield (
-            f"From start to start, {r.variant}'s ratio of CPU per request strays "
-            f"{figure_range(r.figure, r.value, r.low, r.high)} from its median, on average."
+            f"From start to start, {r.variant}'s ratio of CPU per request typically strays "
+            f"{figure_range(r.figure, r.value, r.low, r.high)} from its median."
         )
     for variant in cell.variants:
         yield from tuning.sentences(variant)

@@ -52,7 +52,8 @@ def describe(summary: Summary) -> list[CellText]:
     headlines, tables = list(map(_sentence, groups.values())), list(map(_ratios, groups.values()))
     if summary.readings and not groups:
         lead = summary.readings[0].figure
-        each = (f"{_shown(r)} on {r.variant}" for r in summary.readings if r.figure == lead)
+        own = [r for r in summary.readings if r.figure == lead]
+        each = (f"{_shown(r)} on {r.variant} {wording.cell_title(r.cell, brief=True)}".strip() for r in own)
         headlines = [f"{FIGURE_NAMES[lead]}: {', '.join(each)}."]
     headlines += [f"Not measurable on this host: {why}." for why in summary.unavailable.values()]
     details = [_figures(summary.readings)] if summary.readings else []
