@@ -2,7 +2,10 @@
 
 import csv
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,6 +75,15 @@ def test_a_format_1_suite_or_profile_is_judged_as_it_was(swiftlab, tmp_path, kin
     swiftlab("report", copy)
     for path in saved / "summary.json", *saved.glob("*/summary.json"):
         assert_holds(json.loads((copy / path.relative_to(saved)).read_text()), json.loads(path.read_text()))
+
+
+def test_an_ascii_terminal_gets_other_letters_escaped(tmp_path):
+    (path := tmp_path / "e.toml").write_text(
+        'description = "café"\nscenario = "read-4k.scenario"\nvariants = ["cpython", "pypy"]'
+    )
+    command = [sys.executable, "-m", "swiftlab", "run", path, "--dry-run"]
+    where = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert rb"caf\xe9" in subprocess.check_output(command, env=os.environ | where)
 
 
 def test_a_trial_cut_off_while_it_was_saved_is_not_seen(run):

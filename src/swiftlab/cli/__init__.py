@@ -1,7 +1,9 @@
 """The command line. Each command reads as its stages: inputs, plan, trials, analysis, reports."""
 
+import io
 import logging
 import os
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -65,5 +67,8 @@ _add("layout", hosting.layout)
 
 def main() -> None:
     logging.basicConfig(format="Warning: %(message)s")
+    # Under an ASCII locale, a user's accents or a unit's µ would end the command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_error():
         app(prog_name="swiftlab")
