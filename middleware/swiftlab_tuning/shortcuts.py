@@ -3,6 +3,7 @@
 import sys
 
 from greenlet import getcurrent
+from swift.common.bufferedhttp import BufferedHTTPConnection
 from swift.common.utils import get_logger
 from swift.proxy.controllers import base
 
@@ -17,6 +18,7 @@ if MYPY:
 NAME = "shortcuts"
 PYPY2 = "__pypy__" in sys.builtin_module_names and sys.version_info < (3,)
 STOCK_ALLOWED_METHODS = vars(base.Controller)["allowed_methods"]
+STOCK_GETEXPECT = vars(BufferedHTTPConnection)["getexpect"]
 _methods = {}  # type: Dict[type, FrozenSet[str]]
 
 
@@ -30,6 +32,15 @@ def allowed_methods(controller):
         # A copy, since the account controller takes methods out of its own.
         controller._allowed_methods = set(_methods[kind])
     return controller._allowed_methods
+
+
+def getexpect(connection):
+    # type: (Any) -> Any
+    """Swift drops a "100 Continue" unclosed. On PyPy it holds the PUT's socket until a major collection."""
+    response = STOCK_GETEXPECT(connection)
+    if response.status == 100:
+        response.close()
+    return response
 
 
 def _on_greenlet(name):
@@ -58,6 +69,7 @@ def filter_factory(global_conf, **section):
         # Of a container's info, twice for each request.
         base.deepcopy = clone
         log_adapter._cls_thread_local = LogContext()
+        BufferedHTTPConnection.getexpect = getexpect
         if PYPY2:
             from swiftlab_tuning import pypy2
 

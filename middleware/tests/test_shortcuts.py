@@ -6,6 +6,7 @@ import random
 import unittest
 
 import eventlet
+from swift.common.bufferedhttp import http_connect_raw
 from swift.common.ring import Ring
 from swift.proxy.controllers import AccountController
 from swiftlab_tuning import shortcuts
@@ -35,6 +36,24 @@ class ShortcutsTest(unittest.TestCase):
         self.assertIsNone(eventlet.spawn(lambda: context.txn_id).wait())
         eventlet.spawn(setattr, context, "txn_id", "theirs").wait()
         self.assertEqual((context.txn_id, context.client_ip), ("mine", None))
+
+    def test_a_puts_socket_closes_without_the_collector(self):
+        listener = eventlet.listen(("127.0.0.1", 0))
+        self.addCleanup(listener.close)
+        link = http_connect_raw("127.0.0.1", listener.getsockname()[1], "PUT", "/o")
+        node = listener.accept()[0]
+        self.addCleanup(node.close)
+        node.recv(65536)
+        node.sendall(b"HTTP/1.1 100 Continue\r\nX-Can: yes\r\n\r\n")
+        # Kept, as PyPy keeps what is forgotten.
+        interim = shortcuts.getexpect(link)
+        link.send(b"body")
+        self.assertEqual((interim.getheader("X-Can"), node.recv(9)), ("yes", b"body"))
+        node.sendall(b"HTTP/1.1 201 Created\r\nContent-Length: 2\r\n\r\nok")
+        self.assertEqual(link.getresponse().read(), b"ok")
+        link.close()
+        with eventlet.Timeout(10):
+            self.assertEqual(node.recv(9), b"")
 
 
 if str is bytes:
