@@ -68,8 +68,8 @@ def test_a_format_1_run_is_judged_as_it_was(swiftlab, run):
     assert "| Throughput |" in (run / "report.md").read_text()
 
 
-@pytest.mark.parametrize("kind", ["suite", "profile"])
-def test_a_format_1_suite_or_profile_is_judged_as_it_was(swiftlab, tmp_path, kind):
+@pytest.mark.parametrize("kind", ["suite", "profile", "workload"])
+def test_a_format_1_suite_profile_or_workload_is_judged_as_it_was(swiftlab, tmp_path, kind):
     saved = SAVED.with_name(f"format-1-{kind}")
     copy = shutil.copytree(saved, tmp_path / kind, ignore=shutil.ignore_patterns("summary.json"))
     swiftlab("report", copy)
