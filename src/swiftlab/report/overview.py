@@ -110,7 +110,9 @@ def ratios(analysis: Analysis, metric: Metric, title: str = "") -> Chart | None:
         for row, (found, label) in enumerate(zip(rows, varying([c.cell for c in rows]), strict=True)):
             _interval(axes, row, found.ratio, found.low, found.high, names.index(found.variant))
             words = [found.variant] * (len(names) > 2) + [label]
-            labels.append(" ".join(words) + ("\n(invalid)" if found.verdict == "invalid" else ""))
+            labels.append(
+                textwrap.fill(" ".join(words), 30) + ("\n(invalid)" if found.verdict == "invalid" else "")
+            )
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set_yticks(range(len(rows)), labels, fontsize=9)
         axes.set_xlim(0, min(axes.get_xlim()[1], 2 * max(1, *(c.ratio or 0 for c in rows))))
