@@ -18,7 +18,7 @@ LEAST_WARM_S = 8
 SLICE_GAP_S = 1
 CHECKS_S = 10
 # Only its text says what a workload will do. The shipped one that warms up has requests like this.
-WORKLOAD_START_S, WORKLOAD_REQUEST_S = 0.3, 0.012
+WORKLOAD_START_S, WORKLOAD_REQUEST_S = 0.3, 0.025
 
 
 def _request_s(cell: Cell) -> float:
