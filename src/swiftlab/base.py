@@ -1,5 +1,7 @@
 """The record type and the errors that every stage shares."""
 
+import os
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -21,3 +23,8 @@ class LabError(Exception):
 
 class BadInput(LabError):
     exit_status = 2
+
+
+def typed() -> str:
+    """The command's name, as its user knows it. One who installed the package has no scripts/ to run."""
+    return os.environ.get("SWIFTLAB_TYPED") or "scripts/swiftlab"

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from swiftlab.analysis.judge import Analysis, analyse
-from swiftlab.base import BadInput, LabError
+from swiftlab.base import BadInput, LabError, typed
 from swiftlab.forecast import trial_guesses_s
 from swiftlab.inputs import catalog
 from swiftlab.lab import remote, state
@@ -17,7 +17,7 @@ from swiftlab.lab.run import describe_environment, execute, unfinished_starts
 from swiftlab.lab.shelf import Shelf
 from swiftlab.plan import Plan
 from swiftlab.planner import make_plan, with_gate
-from swiftlab.report import exports, terminal, wording
+from swiftlab.report import exports, terminal
 from swiftlab.report.progress import Progress
 from swiftlab.saved import Environment
 from swiftlab.store import Folder, RunFolder
@@ -69,7 +69,7 @@ def _check_remotes(console: Console, plan: Plan, cluster: Cluster) -> None:
         if not cluster.on_host_network:
             raise BadInput(
                 f"The variant '{variant.name}' is an existing cluster, which this runner is not set up for.",
-                f"Name its experiment's own file to `{wording.typed()} run`.",
+                f"Name its experiment's own file to `{typed()} run`.",
             )
         remote.credentials_of(variant)()
     if plan.has_remote:
@@ -111,7 +111,7 @@ def publish(console: Console, folder: RunFolder) -> Summary:
 
 
 def offer_resume(console: Console, folder: Folder) -> None:
-    terminal.say(console, [f"To go on: {wording.typed()} run --resume {shlex.quote(str(folder.path))}"])
+    terminal.say(console, [f"To go on: {typed()} run --resume {shlex.quote(str(folder.path))}"])
 
 
 def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from swiftlab import running, serving
-from swiftlab.base import LabError
+from swiftlab.base import LabError, typed
 from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
 from swiftlab.doctor import examine, read_host
 from swiftlab.inputs import catalog
@@ -16,14 +16,14 @@ from swiftlab.lab.builder import Builder
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.plan import Plan
 from swiftlab.planner import make_plan
-from swiftlab.report import terminal, wording
+from swiftlab.report import terminal
 from swiftlab.starter import write_starter
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path()) -> None:
     """Write a commented experiment, and a middleware for it to measure."""
     experiment, middleware = write_starter(folder)
-    command = shlex.join([wording.typed(), "run", str(experiment)])
+    command = shlex.join([typed(), "run", str(experiment)])
     terminal.say(console, [f"Wrote {experiment} and {middleware}. Edit them, and then: {command}"])
 
 
@@ -58,7 +58,7 @@ def serve(
     if not dry_run:
         with running.claim_lab() as cluster:
             print(*serving.serve(plan, cluster, port, _remark), sep="\n")
-        _remark(f"To stop it: {shlex.join([wording.typed(), 'serve', variant, '--stop'])}")
+        _remark(f"To stop it: {shlex.join([typed(), 'serve', variant, '--stop'])}")
 
 
 def build(variant: str) -> None:

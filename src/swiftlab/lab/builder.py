@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from swiftlab.base import BadInput, LabError
+from swiftlab.base import BadInput, LabError, typed
 from swiftlab.inputs import sources
 from swiftlab.inputs.catalog import home
 from swiftlab.inputs.reading import suggest
@@ -72,7 +72,7 @@ class Builder:
         self._repository = f"{cluster.image_prefix}-swift"
         self._runner = f"{cluster.image_prefix}-runner"
 
-    def inspect(self, name: str, remedy: str = "Build the lab's images with scripts/up.") -> dict[str, Any]:
+    def inspect(self, name: str, remedy: str = f"`{typed()} run` builds the lab's images.") -> dict[str, Any]:
         if details := self._cluster.inspect_image(name):
             return details
         raise LabError(f"There is no image {name}.", remedy)

@@ -16,7 +16,7 @@ import requests
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.types import Ulimit
 
-from swiftlab.base import LabError
+from swiftlab.base import LabError, typed
 from swiftlab.cpus import format_cpuset
 from swiftlab.lab.state import STATE
 from swiftlab.plan import Variant
@@ -62,7 +62,7 @@ def engine_errors() -> Iterator[None]:
         if "no space left" in str(detail).lower():
             raise LabError("Docker's disk is full.", "Free some space.", "disk") from None
         raise LabError(
-            f"Docker failed: {detail}", "Check the engine, and start the lab with scripts/up.", "docker"
+            f"Docker failed: {detail}", "Check the engine, and run the command again.", "docker"
         ) from None
 
 
@@ -110,7 +110,7 @@ class Cluster:
         if down or not services:
             raise LabError(
                 f"{down[0] if down else tier} is not running.",
-                "Start the lab with scripts/up; `docker compose logs` says why it stopped.",
+                f"`{typed()} logs` says why it stopped. `{typed()} run` starts what it needs.",
                 "crash",
             )
         return [self._member(details) for details in services]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import PurePath
 
-from swiftlab.base import LabError
+from swiftlab.base import LabError, typed
 from swiftlab.lab.builder import Builder, environment_of
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.plan import Plan, Variant
@@ -48,7 +48,7 @@ class Images:
         prefix = self._cluster.image_prefix
         name = f"{prefix}-swift:cpython" if own else f"{prefix}-ssbench"
         self._builder.inspect(
-            name, "`scripts/swiftlab run --driver ssbench` builds it. Or name your own with --ssbench-master."
+            name, f"`{typed()} run --driver ssbench` builds it. Or name your own with --ssbench-master."
         )
         command = ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"]
         output = self._cluster.run_once(name, command, user="0", volumes=installation(own))

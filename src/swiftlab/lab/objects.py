@@ -1,6 +1,6 @@
 """The lab's account: logs in, and removes what the load has stored. Other containers are left alone."""
 
-from swiftlab.base import LabError
+from swiftlab.base import LabError, typed
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.state import STATE
@@ -43,7 +43,7 @@ def sweep(cluster: Cluster) -> None:
         if (output := cluster.execute(node, PURGE_LOAD)).status:
             raise LabError(
                 f"The load's objects could not be removed from {node.name}: {output.errors.strip()[-300:]}",
-                "`docker compose down -v` removes all data.",
+                f"`{typed()} down -v` removes all data.",
                 "clean-up",
             )
         cluster.execute(node, PURGE_TOMBSTONES)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
-from swiftlab.base import LabError
+from swiftlab.base import LabError, typed
 from swiftlab.cpus import format_cpuset
 from swiftlab.lab import keystone, remote, workers
 from swiftlab.lab.cluster import Cluster, Member
@@ -149,7 +149,7 @@ class Rig:
                     f"The trial made no progress for {limit_s:.0f} s while {self._phase}.",
                     "Lower load.rate, which may be far beyond what the proxy can serve."
                     if self.rate
-                    else "Look in `docker compose logs`, and check that no container is paused or starved.",
+                    else f"Look in `{typed()} logs`, and check that no container is paused or starved.",
                     "stalled",
                 )
             self.monitor.sleep(POLL_S)

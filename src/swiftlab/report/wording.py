@@ -1,12 +1,12 @@
 """The sentences and table rows that the terminal, HTML and Markdown reports share."""
 
-import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from swiftlab.base import typed
 from swiftlab.metrics import Figure, Metric
 from swiftlab.plan import Plan
 from swiftlab.report import tuning
@@ -101,11 +101,6 @@ def ratio(value: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "none" if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
-
-
-def typed() -> str:
-    """The command's name, as its user knows it."""
-    return os.environ.get("SWIFTLAB_TYPED") or "scripts/swiftlab"
 
 
 def duration(seconds: float) -> str:

@@ -47,7 +47,7 @@ def _explain(error: Exception, url: str, transport: Transport) -> LabError:
     reason = "its name is not known" if "NameResolutionError" in str(error) else "the connection failed"
     return LabError(
         f"{server} cannot be reached: {reason}.",
-        "Check the URL, and that Swift is running. scripts/up starts the lab's.",
+        "Check the URL, and that Swift is running. Any `swiftlab run` starts the lab's.",
     )
 
 
