@@ -1,6 +1,6 @@
 """One Keystone worker issues tokens for a password, and validates them. It needs `extras = "keystone"`.
 
-Rates are for each second of the worker's CPU time, so they are those of a core of its own.
+Rates are for each second of the worker's CPU time, since the workers of a duet share a core.
 """
 
 import json

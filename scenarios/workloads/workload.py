@@ -39,8 +39,6 @@ _outcome = {
 }  # type: dict[str, Any]
 _known = set()  # type: set[str]
 _GAVE_UP = "/dev/shm/%d-unavailable" % _ORDER["trial"]
-# Fewer seconds of warm-up would too often show no steady state by chance.
-_LEAST_POINTS = 25
 
 
 def parameters(**defaults):
@@ -99,13 +97,17 @@ def cpu_s(pid):
 
 def warm_up(serve):
     # type: (Callable[[float], Sequence[float]]) -> None
-    """`serve(seconds)` returns the requests that it made and their CPU time, for the lab to classify."""
-    deadline, served = now() + _ORDER["warm_max_s"], 0.0
-    while (served < _ORDER["warm_requests"] or len(_outcome["warm_up"]) < _LEAST_POINTS) and now() < deadline:
+    """`serve(seconds)` returns the requests that it made and their CPU time. The lab says when to stop."""
+    deadline, (series, mark) = now() + _ORDER["warm_max_s"], _ORDER["warm_files"]
+    while not os.path.exists(mark) and now() < deadline:
         count, spent_s = serve(1)
-        served += count
         _outcome["warm_up"].append(spent_s / count)
-    _outcome["warmed"] = served >= _ORDER["warm_requests"]
+        with open(series, "a") as file:
+            file.write("%.9g %.9g\n" % (count, spent_s))
+    _outcome["warmed"] = os.path.exists(mark)
+    if not _outcome["warmed"]:
+        # Or the lab would go on classifying while this is measured.
+        os.close(os.open(mark, os.O_CREAT))
 
 
 def together(step):

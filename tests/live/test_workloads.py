@@ -9,8 +9,9 @@ from swiftlab.store import RunFolder
 pytestmark = pytest.mark.live
 # Its measures are facts about its own process, so that the test need not trust the lab's checks.
 PROGRAM = """
-import subprocess, workload
+import subprocess, time, workload
 options = workload.parameters(factor=1)
+workload.warm_up(lambda seconds: time.sleep(0.02) or (500, 1))
 workload.together("start")
 refused = subprocess.call(["setarch", "-R", "true"]), subprocess.call(["setarch", "-X", "true"])
 workload.report(
@@ -33,9 +34,9 @@ def test_a_workload_of_ones_own(lab, launch, tmp_path):
     (tmp_path / "own.py").write_text(PROGRAM)
     (tmp_path / "own.toml").write_text(OWN % "factor")
     assert "Wall time, b against a: worse, at 3.00x" in launch("run", "own.toml", "--out", "out").finish()
-    stock, changed = (
-        notes.outcome.measures for notes in RunFolder.open(tmp_path / "out").trials()[1].proxies
-    )
+    outcomes = [notes.outcome for notes in RunFolder.open(tmp_path / "out").trials()[1].proxies]
+    assert 500 * len(outcomes[1].warm_up) >= 25_000
+    stock, changed = (outcome.measures for outcome in outcomes)
     assert (stock["user_time"], changed["user_time"]) == (0, 0x40000)
     assert (stock["system_time"], changed["system_time"]) == (2, 1)
     assert stock["context_switches"] > changed["context_switches"] == 1

@@ -17,6 +17,7 @@ from swiftlab.lab import aslr
 from swiftlab.lab.cluster import Output
 from swiftlab.lab.unloaded import bare_notes, unloaded_trial
 from swiftlab.lab.workload import read_outcome
+from swiftlab.lab.workload_warmup import WarmUps
 from swiftlab.planner import make_plan
 from swiftlab.report import exports, html
 from swiftlab.saved import Outcome
@@ -196,3 +197,23 @@ def test_front_end_stalls_are_read_from_perf(output, share):
     spec = importlib.util.spec_from_file_location("sample", ROOT / "images/tools/sample.py")
     spec.loader.exec_module(sample := importlib.util.module_from_spec(spec))
     assert sample.stall_share(output, "stalled-cycles-frontend", "cycles") == share
+
+
+@pytest.mark.parametrize(
+    ("costs", "floor", "is_warm"),
+    [
+        ([0.02] * 25, 1000, True),
+        ([0.02] * 24, 100, False),
+        ([0.02] * 25, 2000, False),
+        (np.geomspace(0.04, 0.02, 40), 1000, False),
+        ([*np.geomspace(0.04, 0.02, 40), *[0.02] * 40], 1000, True),
+        ([], 0, False),
+    ],
+)
+def test_a_workload_warms_until_it_has_served_its_floor_and_settled(tmp_path, costs, floor, is_warm):
+    warm_ups = WarmUps(tmp_path / "warm-up", {"unstarted": 0, "jit": floor})
+    series, mark = warm_ups.files(1)
+    series.write_text("".join(f"50 {50 * cost}\n" for cost in costs) + "5")
+    assert warm_ups.check() == ("" if is_warm else f"requests so far: jit {50 * len(costs):,}")
+    assert mark.exists() == is_warm and not warm_ups.files(0)[1].exists()
+    assert not WarmUps(tmp_path / "warm-up", {}).files(1)[1].exists()

@@ -92,7 +92,7 @@ class _Trials:
             if not bench or bench.at != index:
                 shelf.tidy()
                 bench = Bench(self._plan, workload, index, self._cluster, self._environment)
-            self._save(bench.trial(number, lambda: self._progress.show("running", "")))
+            self._save(bench.trial(number, self._progress.show))
 
     def run(self, shelf: Shelf) -> None:
         plan = self._plan

@@ -6,9 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
-import numpy as np
-
-from swiftlab.analysis.warmup import classify
 from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
 from swiftlab.inputs.catalog import workloads_folder
@@ -20,7 +17,9 @@ from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.monitor import require_awake
 from swiftlab.lab.proxies import quote_log
 from swiftlab.lab.proxylog import ProxyLog
+from swiftlab.lab.state import STATE
 from swiftlab.lab.unloaded import bare_notes, unloaded_trial
+from swiftlab.lab.workload_warmup import WarmUps
 from swiftlab.metrics import COUNTS, MEASURES
 from swiftlab.plan import Plan
 from swiftlab.saved import Environment, Outcome, ProxyNotes, TrialData
@@ -79,14 +78,14 @@ class Bench:
             cluster.put(member, FOLDER, toolbox)
             cluster.put(member, FOLDER, archive_of(files).getvalue())
 
-    def _run(self, index: int, number: int, log: ProxyLog) -> ProxyNotes:
+    def _run(self, index: int, number: int, log: ProxyLog, warm_ups: WarmUps) -> ProxyNotes:
         plan, cell, variant = self._plan, self._cell, self._cell.variants[index]
         cpus, timing = cell.cpus.proxy[:1] if variant.pinned else cell.cpus.every, plan.timing
         order = {
             "parameters": variant.parameters,
             "measure_s": plan.measure_s(cell),
             "warm_max_s": timing.warm_max_s,
-            "warm_requests": variant.warm_requests * timing.warm_factor * cell.warm_factor,
+            "warm_files": list(map(str, warm_ups.files(index))),
             "cpus": cell.cpus.every,
             "helper_cpus": cell.cpus.support,
             "trial": number,
@@ -111,20 +110,23 @@ class Bench:
             raise _fault(f"{who} never waits for the others, so it is no duet.", "Remove 'mode'.")
         aslr.require(self._cluster, self._members[index], variant, report["maps"])
         outcome = read_outcome(report, who)
-        steady = not outcome.warm_up or classify(np.array(outcome.warm_up)).steady_from is not None
-        return bare_notes(cpuset=report["cpuset"], warmed=report["warmed"] and steady, outcome=outcome)
+        return bare_notes(cpuset=report["cpuset"], warmed=report["warmed"], outcome=outcome)
 
-    def trial(self, number: int, show: Callable[[], None]) -> TrialData:
+    def trial(self, number: int, show: Callable[[str, str], None]) -> TrialData:
+        factor = self._plan.timing.warm_factor * self._cell.warm_factor
+        warm_ups = WarmUps(STATE / "warm-up", {v.name: v.warm_requests * factor for v in self._cell.variants})
         logs = [ProxyLog(variant.secrets()) for variant in self._cell.variants]
         pool = ThreadPoolExecutor(len(logs) if self._plan.mode == "duet" else 1)
         try:
-            runs = {i: pool.submit(self._run, i, number, logs[i]) for i in self._plan.start_order(number)}
+            order = self._plan.start_order(number)
+            runs = {i: pool.submit(self._run, i, number, logs[i], warm_ups) for i in order}
             while True:
                 monotonic_s, wall_s = time.monotonic(), time.time()
                 done, pending = wait(runs.values(), 1, FIRST_EXCEPTION)
                 require_awake(time.monotonic() - monotonic_s, time.time() - wall_s)
                 notes = {index: run.result() for index, run in runs.items() if run in done}
-                show()
+                warming = warm_ups.check()
+                show("warming up" if warming else "running", warming)
                 if not pending:
                     break
         finally:
