@@ -115,6 +115,8 @@ def test_the_aslr_claim_is_about_the_spread_and_not_the_mean(off, verdict):
         shipped("aslr"), lambda v: Outcome(measures={"wall_time": draws.normal(1, (0.04, off)[v]) * (1 + v)})
     )
     assert analysis.summary.claims[0].verdict == verdict
+    spread = next(found for found in analysis.summary.comparisons if found.metric == "spread")
+    assert spread.variant_value / spread.baseline_value == pytest.approx(spread.ratio)
     page = html.render(analysis)
     assert page.count("<h3>Deviation from the median") == 2 and "Spread of the wall time" in page
 

@@ -90,6 +90,11 @@ def _log_gap(values: Sequence[float]) -> tuple[float, float]:
     return float(without_each.mean()), float(without_each.var() * (count - 1))
 
 
+def typical_gap(values: Sequence[float]) -> float:
+    """The geometric mean gap between two trials, as a share of the median."""
+    return math.exp(_log_gap(values)[0])
+
+
 def spread_ratio(variant: Sequence[float], baseline: Sequence[float]) -> tuple[float, float, float]:
     (ours, our_variance), (theirs, their_variance) = _log_gap(variant), _log_gap(baseline)
     reach = float(stdtrit(2 * len(variant) - 2, 0.975)) * math.sqrt(our_variance + their_variance)

@@ -45,8 +45,8 @@ def _spreads(plan: Plan, ours: list[float], base: list[float]) -> dict[str, Any]
         "high": high,
         "verdict": verdict,
         "reason": "More trials may settle it." if verdict == "inconclusive" else "",
-        "variant_value": stats.spread(ours)[0],
-        "baseline_value": stats.spread(base)[0],
+        "variant_value": stats.typical_gap(ours),
+        "baseline_value": stats.typical_gap(base),
     }
 
 
