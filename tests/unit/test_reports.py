@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from swiftlab import cli
 from swiftlab.analysis.judge import analyse
 from swiftlab.base import BadInput
-from swiftlab.report import exports
+from swiftlab.report import exports, units, wording
 from swiftlab.report.html import render
 from swiftlab.store import RunFolder
 
@@ -75,6 +75,13 @@ def test_a_format_1_suite_profile_or_workload_is_judged_as_it_was(swiftlab, tmp_
     swiftlab("report", copy)
     for path in saved / "summary.json", *saved.glob("*/summary.json"):
         assert_holds(json.loads((copy / path.relative_to(saved)).read_text()), json.loads(path.read_text()))
+
+
+def test_the_ends_of_a_narrow_or_tiny_interval_can_be_told_apart():
+    assert wording.interval(1.3168, 1.3231) == "1.317 to 1.323"
+    assert units.figure_range("throughput", 1.32, 1.3168, 1.3231) == "1.32x (1.317 to 1.323)"
+    assert wording.interval(0.00171, 0.00229) == "0.0017 to 0.0023"
+    assert wording.interval(1.98, 2.2) == "1.98 to 2.20"
 
 
 def test_an_ascii_terminal_gets_other_letters_escaped(tmp_path):

@@ -109,7 +109,7 @@ def ratios(analysis: Analysis, metric: Metric, title: str = "") -> Chart | None:
         labels = []
         for row, (found, label) in enumerate(zip(rows, varying([c.cell for c in rows]), strict=True)):
             _interval(axes, row, found.ratio, found.low, found.high, names.index(found.variant))
-            words = [found.variant] * (len(names) > 2) + [label]
+            words = [found.variant] * (len(names) > 2 or not label) + [label]
             labels.append(
                 textwrap.fill(" ".join(words), 30) + ("\n(invalid)" if found.verdict == "invalid" else "")
             )
@@ -119,9 +119,8 @@ def ratios(analysis: Analysis, metric: Metric, title: str = "") -> Chart | None:
         axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"ratio to {analysis.plan.baseline}")
 
     caption = f"{METRIC_NAMES[metric]}. Bars are 95% intervals."
-    return Chart(
-        title or f"{METRIC_NAMES[metric]} by cell", caption, render_svg(paint, 1.4 + 0.4 * len(rows))
-    )
+    title = title or METRIC_NAMES[metric] + " by cell" * (len(analysis.plan.cells) > 1)
+    return Chart(title, caption, render_svg(paint, 1.4 + 0.4 * len(rows)))
 
 
 def _paint_claims(claims: Sequence[ClaimResult], axes: Axes) -> None:

@@ -1,5 +1,7 @@
 """Figures with their units. Apart from the wording, so that ssbench-master need not load the analysis."""
 
+from collections.abc import Callable
+
 from swiftlab.metrics import RATES, Figure, Metric, is_figure
 
 # By how much to multiply a value, and its unit then. Any other metric is in seconds, or is a rate.
@@ -39,7 +41,16 @@ def figure_value(name: Metric | Figure, value: float | None) -> str:
     return "-" if value is None else "".join(_number(name, value))
 
 
+def ratio_ends(low: float, high: float, digits: Callable[[float], str]) -> str:
+    """With more digits where the usual ones would pass a narrow interval off as none."""
+    if low != high and digits(low) == digits(high):
+        return f"{low:#.4g} to {high:#.4g}"
+    return f"{digits(low)} to {digits(high)}"
+
+
 def figure_range(name: Metric | Figure, value: float | None, low: float | None, high: float | None) -> str:
     if low is None or high is None or low == high:
         return figure_value(name, value)
+    if not is_figure(name):
+        return f"{figure_value(name, value)} ({ratio_ends(low, high, lambda end: _number(name, end)[0])})"
     return f"{figure_value(name, value)} ({_number(name, low)[0]} to {_number(name, high)[0]})"

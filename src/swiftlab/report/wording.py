@@ -10,7 +10,7 @@ from swiftlab.base import typed
 from swiftlab.metrics import Figure, Metric
 from swiftlab.plan import Plan
 from swiftlab.report import tuning
-from swiftlab.report.units import figure_range, quantity
+from swiftlab.report.units import figure_range, quantity, ratio_ends
 from swiftlab.summary import CellResult, Comparison, Summary, VariantResult
 
 METRIC_NAMES: dict[Metric, str] = {
@@ -96,11 +96,13 @@ class CellText:
 def ratio(value: float | None) -> str:
     if value is None:
         return "-"
+    if 0 < value < 0.01:
+        return f"{value:.4f}x"
     return f"{value:.3f}x" if value < 1.2 else f"{value:.2f}x" if value < 1000 else f"{value:.1e}x"
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return "none" if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
+    return "none" if low is None or high is None else ratio_ends(low, high, lambda end: ratio(end)[:-1])
 
 
 def duration(seconds: float) -> str:
