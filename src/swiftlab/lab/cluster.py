@@ -326,7 +326,7 @@ class Cluster:
     def remove(self, container_id: str) -> None:
         # It may be removing itself already.
         with suppress(APIError):
-            self._api.remove_container(container_id, force=True)
+            self._api.remove_container(container_id, v=True, force=True)
         with suppress(APIError):
             self._api.wait(container_id, timeout=30, condition="removed")
 
