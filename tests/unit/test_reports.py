@@ -78,8 +78,9 @@ def test_a_format_1_suite_profile_or_workload_is_judged_as_it_was(swiftlab, tmp_
 
 
 def test_the_ends_of_a_narrow_or_tiny_interval_can_be_told_apart():
-    assert wording.interval(1.3168, 1.3231) == "1.317 to 1.323"
-    assert units.figure_range("throughput", 1.32, 1.3168, 1.3231) == "1.32x (1.317 to 1.323)"
+    assert wording.interval(1.3168, 1.3231) == "±0.24%"
+    assert units.figure_range("throughput", 1.32, 1.3168, 1.3231) == "1.32x (±0.24%)"
+    assert units.figure_range("instructions_per_add", 180, 179.99, 180.01) == "180"
     assert wording.interval(0.00171, 0.00229) == "0.0017 to 0.0023"
     assert wording.interval(1.98, 2.2) == "1.98 to 2.20"
 

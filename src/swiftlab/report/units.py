@@ -42,9 +42,9 @@ def figure_value(name: Metric | Figure, value: float | None) -> str:
 
 
 def ratio_ends(low: float, high: float, digits: Callable[[float], str]) -> str:
-    """With more digits where the usual ones would pass a narrow interval off as none."""
-    if low != high and digits(low) == digits(high):
-        return f"{low:#.4g} to {high:#.4g}"
+    """Ends that round alike would pass a narrow interval off as none, so those give its reach."""
+    if 0 < low < high and digits(low) == digits(high):
+        return f"±{max((high / low) ** 0.5 - 1, 0.0001):.2%}"
     return f"{digits(low)} to {digits(high)}"
 
 
@@ -53,4 +53,5 @@ def figure_range(name: Metric | Figure, value: float | None, low: float | None, 
         return figure_value(name, value)
     if not is_figure(name):
         return f"{figure_value(name, value)} ({ratio_ends(low, high, lambda end: _number(name, end)[0])})"
-    return f"{figure_value(name, value)} ({_number(name, low)[0]} to {_number(name, high)[0]})"
+    ends = _number(name, low)[0], _number(name, high)[0]
+    return figure_value(name, value) + (f" ({ends[0]} to {ends[1]})" if ends[0] != ends[1] else "")
