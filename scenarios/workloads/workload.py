@@ -1,5 +1,6 @@
 """What a workload imports to talk to the lab. It runs on Python 2.7 and 3; see docs/workloads.md."""
 
+import binascii
 import json
 import os
 import subprocess
@@ -34,7 +35,6 @@ _outcome = {
     "maps": "".join(line for line in _read("/proc/self/maps").splitlines() if "[stack]" in line),
     "measures": {},
     "warm_up": [],
-    "warmed": True,
     "unavailable": "",
 }  # type: dict[str, Any]
 _known = set()  # type: set[str]
@@ -95,19 +95,36 @@ def cpu_s(pid):
     return (int(fields[11]) + int(fields[12])) / float(os.sysconf("SC_CLK_TCK"))
 
 
+def _serve_a_second(serve):
+    # type: (Callable[[float], Sequence[float]]) -> tuple[float, float]
+    end, count, spent_s = now() + 1, 0.0, 0.0
+    while now() < end:
+        answer = serve(1)
+        try:
+            made, took_s = map(float, answer)
+        except (TypeError, ValueError):
+            sys.exit("serve should return a count and its CPU time in seconds, not %.60r." % (answer,))
+        count, spent_s = count + made, spent_s + took_s
+    return count, spent_s
+
+
 def warm_up(serve):
     # type: (Callable[[float], Sequence[float]]) -> None
     """`serve(seconds)` returns the requests that it made and their CPU time. The lab says when to stop."""
-    deadline, (series, mark) = now() + _ORDER["warm_max_s"], _ORDER["warm_files"]
-    while not os.path.exists(mark) and now() < deadline:
-        count, spent_s = serve(1)
-        _outcome["warm_up"].append(spent_s / count)
-        with open(series, "a") as file:
-            file.write("%.9g %.9g\n" % (count, spent_s))
-    _outcome["warmed"] = os.path.exists(mark)
-    if not _outcome["warmed"]:
-        # Or the lab would go on classifying while this is measured.
-        os.close(os.open(mark, os.O_CREAT))
+    deadline = now() + _ORDER["warm_max_s"]
+    stem = "%s/%s" % (_ORDER["warm_folder"], binascii.hexlify(os.urandom(8)).decode())
+    with open(stem + ".series", "w") as series:
+        while os.path.exists(series.name) and now() < deadline:
+            count, spent_s = _serve_a_second(serve)
+            _outcome["warm_up"] += [spent_s / count] if count else []
+            series.write("%.9g %.9g\n" % (count, spent_s))
+            series.flush()
+    try:  # noqa: SIM105 - Python 2.7 has no suppress
+        os.rename(stem + ".series", stem + ".cold")
+    except OSError:
+        pass  # The lab has renamed it, so this is warm.
+    # Variants warm for different times, so a duet must meet again.
+    _outcome["waited"] = False
 
 
 def together(step):

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from statistics import fmean
 
+from swiftlab.inputs.workload import LEAST_WARM_UP_S
 from swiftlab.plan import Cell, Plan, Starts
 
 # The whole cluster's time for a request with no quota, for each proxy worker.
@@ -33,10 +34,12 @@ def _request_s(cell: Cell) -> float:
 
 def _workload_s(plan: Plan, cell: Cell, program: str) -> float:
     timing, count = plan.timing, len(cell.variants)
-    needed = sum(variant.warm_requests for variant in cell.variants) * timing.warm_factor * cell.warm_factor
-    warm_s = min(timing.warm_max_s, needed * WORKLOAD_REQUEST_S) if "warm_up(" in program else 0
+    request_s = WORKLOAD_REQUEST_S * timing.warm_factor * cell.warm_factor
+    needed_s = [max(LEAST_WARM_UP_S, variant.warm_requests * request_s) for variant in cell.variants]
+    warm_s = [min(timing.warm_max_s, seconds) if "warm_up(" in program else 0 for seconds in needed_s]
     measured_s = plan.measure_s(cell) if "MEASURE_S" in program else 1
-    return count * WORKLOAD_START_S + (warm_s + measured_s) * (count if plan.mode == "solo" else 1)
+    running_s = sum(warm_s) + count * measured_s if plan.mode == "solo" else max(warm_s) + measured_s
+    return count * WORKLOAD_START_S + running_s
 
 
 def _trial_s(plan: Plan, cell: Cell, warms: bool, came_warm: bool) -> float:

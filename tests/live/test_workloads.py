@@ -1,5 +1,6 @@
 """Workloads, and the options that turn ASLR off and pin a process."""
 
+import docker
 import pytest
 from support.lab import read_summary, shell, swift_processes
 from support.served import BUILD_S
@@ -11,6 +12,8 @@ pytestmark = pytest.mark.live
 PROGRAM = """
 import subprocess, time, workload
 options = workload.parameters(factor=1)
+# A fast clock spares the test the least warm-up.
+workload.now = lambda: time.time() * 50
 workload.warm_up(lambda seconds: time.sleep(0.02) or (500, 1))
 workload.together("start")
 refused = subprocess.call(["setarch", "-R", "true"]), subprocess.call(["setarch", "-X", "true"])
@@ -24,18 +27,23 @@ workload.report(
 OWN = """
 workload = "own.py"
 mode = "duet"
-presets.quick.trials = 2
+presets.quick = {trials = 2, warm_max_s = 3000}
 variants.a = {extends = "cpython", aslr = true}
 variants.b = {extends = "pypy", aslr = false, pinned = true, parameters.%s = 3}
 """
 
 
+def unused_volumes():
+    return {volume.name for volume in docker.from_env().volumes.list(filters={"dangling": True})}
+
+
 def test_a_workload_of_ones_own(lab, launch, tmp_path):
+    before = unused_volumes()
     (tmp_path / "own.py").write_text(PROGRAM)
     (tmp_path / "own.toml").write_text(OWN % "factor")
     assert "Wall time, b against a: worse, at 3.00x" in launch("run", "own.toml", "--out", "out").finish()
     outcomes = [notes.outcome for notes in RunFolder.open(tmp_path / "out").trials()[1].proxies]
-    assert 500 * len(outcomes[1].warm_up) >= 25_000
+    assert len(outcomes[1].warm_up) >= 25
     stock, changed = (outcome.measures for outcome in outcomes)
     assert (stock["user_time"], changed["user_time"]) == (0, 0x40000)
     assert (stock["system_time"], changed["system_time"]) == (2, 1)
@@ -44,7 +52,7 @@ def test_a_workload_of_ones_own(lab, launch, tmp_path):
     (tmp_path / "own.toml").write_text(OWN % "factr")
     assert "There is no parameter 'factr'. It has: factor." in (output := launch("run", "own.toml").finish(1))
     assert "--resume" not in output
-    assert not lab.containers(f"swiftlab.trial-of={lab.project}")
+    assert not lab.containers(f"swiftlab.trial-of={lab.project}") and unused_volumes() <= before
 
 
 def test_a_proxy_can_be_pinned_and_lose_aslr(lab, launch, tmp_path):

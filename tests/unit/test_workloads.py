@@ -214,8 +214,47 @@ def test_front_end_stalls_are_read_from_perf(output, share):
 )
 def test_a_workload_warms_until_it_has_served_its_floor_and_settled(tmp_path, costs, floor, is_warm):
     warm_ups = WarmUps(tmp_path / "warm-up", {"unstarted": 0, "jit": floor})
-    series, mark = warm_ups.files(1)
-    series.write_text("".join(f"50 {50 * cost}\n" for cost in costs) + "5")
+    (warm_ups.folder(1) / "a.series").write_text("".join(f"50 {50 * cost}\n" for cost in costs) + "5")
     assert warm_ups.check() == ("" if is_warm else f"requests so far: jit {50 * len(costs):,}")
-    assert mark.exists() == is_warm and not warm_ups.files(0)[1].exists()
-    assert not WarmUps(tmp_path / "warm-up", {}).files(1)[1].exists()
+    assert warm_ups.is_warm(1) == is_warm
+    assert not any(WarmUps(tmp_path / "warm-up", {"unstarted": 0, "jit": floor}).folder(1).iterdir())
+
+
+@pytest.fixture
+def harness(tmp_path, monkeypatch):
+    """The program's end of a duet, with a clock that only `serve` moves, and the lab's end."""
+    warm_ups = WarmUps(tmp_path / "warm-up", {"jit": 100})
+    order = dict.fromkeys(["measure_s", "cpus", "helper_cpus", "trial"], 0)
+    order |= {"warm_max_s": 40, "warm_folder": str(warm_ups.folder(0))}
+    monkeypatch.setenv("SWIFTLAB_WORKLOAD", json.dumps(order))
+    spec = importlib.util.spec_from_file_location("workload", ROOT / "scenarios/workloads/workload.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module.clock, module.now = 0, lambda: module.clock
+
+    def serving(answer):
+        def serve(_):
+            module.clock += 0.25
+            warm_ups.check()
+            return answer
+
+        return serve
+
+    return module, warm_ups, serving
+
+
+def test_each_warm_up_takes_its_seconds_and_one_cold_one_counts(harness):
+    program, warm_ups, serving = harness
+    program._outcome["waited"] = True
+    program.warm_up(serving((10, 0.2)))
+    assert (program.clock, warm_ups.is_warm(0), program._outcome["waited"]) == (26, True, False)
+    program.warm_up(serving((0, 0)))
+    assert (program.clock, warm_ups.is_warm(0), warm_ups.check()) == (66, False, "")
+    program.warm_up(serving((10, 0.2)))
+    assert (program.clock, warm_ups.is_warm(0)) == (92, False)
+
+
+@pytest.mark.parametrize("answer", [5, None, (1, 2, 3), ("many", 1)])
+def test_a_wrong_answer_from_serve_is_explained(harness, answer):
+    program, _, serving = harness
+    with pytest.raises(SystemExit, match="serve should return a count and its CPU time"):
+        program.warm_up(serving(answer))

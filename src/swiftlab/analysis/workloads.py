@@ -6,6 +6,7 @@ from typing import Any
 from swiftlab.analysis import readings, stats
 from swiftlab.analysis.ratios import SMOKE, paired
 from swiftlab.analysis.validity import STRAY_TRIAL_SHARE
+from swiftlab.inputs.workload import LEAST_WARM_UP_S
 from swiftlab.metrics import COUNTS, MEASURES, Metric
 from swiftlab.plan import Cell, Plan
 from swiftlab.saved import Trial
@@ -68,7 +69,10 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
     if plan.preset == "smoke":
         doubt = undecided | {"reason": SMOKE}
     elif cold:
-        reason = f"'{plan.names[cold[0]]}' was not steady. Raise its warm_requests, and warm_max_s to match."
+        reason = (
+            f"'{plan.names[cold[0]]}' had not finished warming up, which takes its warm_requests, "
+            f"{LEAST_WARM_UP_S} s and a steady state. Raise warm_max_s, or lower its warm_requests."
+        )
         doubt = undecided | {"reason": reason, "steady": False}
     return [
         Comparison(

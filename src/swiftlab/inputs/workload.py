@@ -9,6 +9,8 @@ from swiftlab.inputs.syntax import read_text
 
 # The module through which every workload talks to the lab.
 HARNESS = "workload.py"
+# In less, a slow JIT's first level would pass for its last.
+LEAST_WARM_UP_S = 25
 
 
 class Workload(Frozen):

@@ -85,7 +85,7 @@ class Bench:
             "parameters": variant.parameters,
             "measure_s": plan.measure_s(cell),
             "warm_max_s": timing.warm_max_s,
-            "warm_files": list(map(str, warm_ups.files(index))),
+            "warm_folder": str(warm_ups.folder(index)),
             "cpus": cell.cpus.every,
             "helper_cpus": cell.cpus.support,
             "trial": number,
@@ -107,10 +107,13 @@ class Bench:
         report = json.loads(last.partition("\n")[0])
         report["unavailable"] = log.hide(report["unavailable"])[:300]
         if plan.mode == "duet" and not (report.get("waited") or report["unavailable"]):
-            raise _fault(f"{who} never waits for the others, so it is no duet.", "Remove 'mode'.")
+            raise _fault(
+                f"{who} measures without waiting for the others, so it is no duet.",
+                "Call workload.together just before it measures, after any warm_up, or remove 'mode'.",
+            )
         aslr.require(self._cluster, self._members[index], variant, report["maps"])
         outcome = read_outcome(report, who)
-        return bare_notes(cpuset=report["cpuset"], warmed=report["warmed"], outcome=outcome)
+        return bare_notes(cpuset=report["cpuset"], warmed=warm_ups.is_warm(index), outcome=outcome)
 
     def trial(self, number: int, show: Callable[[str, str], None]) -> TrialData:
         factor = self._plan.timing.warm_factor * self._cell.warm_factor
