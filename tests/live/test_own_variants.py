@@ -64,12 +64,19 @@ def test_a_second_lab_serves_a_middleware_and_is_measured_as_an_existing_cluster
     assert not lab.containers(f"swiftlab.served-by={project}")
 
 
-def test_a_variant_that_fails_to_build_or_start_shows_why(lab, launch, tmp_path):
+def test_a_variant_that_fails_to_start_shows_why(lab, launch, tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/mine.py").write_text("import not_there")
     (tmp_path / "mine.toml").write_text(LOAD + MINE % "code")
     output = launch("run", "mine.toml", "--preset", "smoke").finish(1)
     assert re.search(r"mine \| .*No module named not_there", output)
+    lab.assert_tidy()
+
+
+@pytest.mark.optional
+def test_a_variant_that_fails_to_build_shows_why(lab, launch, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/mine.py").write_text(MIDDLEWARE)
     (tmp_path / "mine.toml").write_text(LOAD + MINE % "code" + 'packages = ["six==0.0.404"]')
     assert re.search(r"build \| .*six==0.0.404", launch("run", "mine.toml", "--preset", "smoke").finish(1))
     lab.assert_tidy()

@@ -1,4 +1,4 @@
-"""A small suite with a slice of each study, and the studies that need optional images."""
+"""A small suite of the studies that every lab can run, and those that need optional images."""
 
 import json
 import subprocess
@@ -23,7 +23,6 @@ EXPERIMENTS = {
     "cold": COMMON % (2, 1) + 'study = "warm-up"',
     "shared": COMMON % (1, 2) + "share_proxies = true\nsweep.load.rate = ['off', 20]",
     "caches": COMMON % (0, 1) + 'study = "errors"\nmode = "solo"\ncluster.memcached_servers = 3',
-    "clients": COMMON % (0, 1) + 'study = "checks"\nvariants.pypy = {}',
     "leaky": COMMON % (20, 14)
     + """study = "soak"
     variants.b.middleware = ["leak"]
@@ -54,10 +53,6 @@ def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tm
     assert summary["status"] == "complete" and {c["errors"] for c in summary["comparisons"]} == {0}
     came_warm = [cell["came_warm"] for name in EXPERIMENTS for cell in read_summary(out / name)["cells"]]
     assert came_warm == [0, 1, 1, 0, 0]
-    checks = read_summary(out / "clients")["checks"]
-    assert len(checks) == 3 * 8 and [check for check in checks if not check["passed"]] == []
-    assert shell(lab.service("storage1"), "ls -d /srv/node/d1/objects-1")
-    assert not lab.connect("cpython").get_account(prefix="swiftlab-load-check")[1]
     (data,) = RunFolder.open(out / "caches").load_trials()
     assert data.telemetry.sources("memcached") == ["memcached", "memcached2", "memcached3"]
     growth = {(g["variant"], g["resource"]): g for g in read_summary(out / "leaky")["growth"]}
@@ -68,6 +63,17 @@ def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tm
     assert growth["a", "memory"]["verdict"] == "no leak"
     assert growth["b", "memory"]["per_request"] == pytest.approx(100_000, rel=0.2)
     assert growth["b", "descriptors"]["per_request"] == pytest.approx(1, rel=0.2)
+
+
+@pytest.mark.optional
+def test_the_client_checks_pass_and_clean_up(lab, launch, tmp_path):
+    (tmp_path / "clients.toml").write_text(COMMON % (0, 1) + 'study = "checks"\nvariants.pypy = {}')
+    launch("run", "clients.toml", "--out", "out").finish(limit_s=1200)
+    checks = read_summary(tmp_path / "out")["checks"]
+    assert len(checks) == 3 * 8 and [check for check in checks if not check["passed"]] == []
+    assert shell(lab.service("storage1"), "ls -d /srv/node/d1/objects-1")
+    assert not lab.connect("cpython").get_account(prefix="swiftlab-load-check")[1]
+    lab.assert_tidy()
 
 
 def test_the_client_checks_can_fail(lab):
@@ -86,7 +92,8 @@ def test_compatibility(lab, launch, tmp_path):
     lab.assert_tidy()
 
 
-@pytest.mark.parametrize("variant", ["cpython", pytest.param("pypy", marks=pytest.mark.optional)])
+@pytest.mark.optional
+@pytest.mark.parametrize("variant", ["cpython", "pypy"])
 def test_profile(lab, launch, tmp_path, variant):
     launch("profile", variant, "--preset", "smoke", "--out", "out").finish(limit_s=1200)
     shares = {reading["figure"]: reading["value"] for reading in read_summary(tmp_path / "out")["readings"]}
