@@ -34,6 +34,26 @@ def test_the_bottleneck_is_named(tmp_path, expected, limit, cpu, telemetry):
     assert pressure(steady_telemetry(**telemetry), DUET, cell, limit).bottleneck() == expected
 
 
+@pytest.mark.parametrize(
+    ("tier", "source", "periods", "throttled", "expected"),
+    [
+        # Clock and counters were read apart: the window seems to hold more periods than were counted.
+        ("generator", "generator", 8, 8, "generator"),
+        ("generator", "generator", 10, 5, "none"),
+        ("generator", "generator", 0, 0, "none"),
+        # A node that works in bursts, whose idle periods go uncounted.
+        ("storage", "storage2", 8, 8, "none"),
+    ],
+)
+def test_throttling_counts_for_the_generator_alone(tmp_path, tier, source, periods, throttled, expected):
+    cell = plan_from(tmp_path, f"{PAIR}cpu.{tier}_quota = 0.01").cells[0]
+    counters = {f"{name}__cpu_s": 0.008 for name in ("generator", "storage1", "storage2", "storage3")}
+    counters |= {f"{source}__periods": periods, f"{source}__throttled_periods": throttled}
+    found = pressure(steady_telemetry((0.1, 0.1), **counters), DUET, cell, None)
+    assert found.bottleneck() == expected
+    assert getattr(found, tier) == pytest.approx(0.8 if expected == "none" else 1)
+
+
 def guess(mode, cpus=2, **telemetry):
     plan = plan_cpus([[cpu] for cpu in range(cpus)])
     records, late = [closed_loop(100), closed_loop(200)], [(START, START + 4)] * 2

@@ -36,6 +36,15 @@ def test_known_rates_give_known_ratios(tmp_path):
     assert (analysis.summary.status, analysis.summary.cells[0].warnings) == ("complete", ())
 
 
+@pytest.mark.parametrize("throttled", [0, 2.5])
+def test_a_generator_that_is_throttled_at_times_draws_a_warning(tmp_path, throttled):
+    plan = plan_from(tmp_path, f"{PAIR}cpu.generator_quota = 0.05")
+    telemetry = steady_telemetry(generator__periods=10, generator__throttled_periods=throttled)
+    (cell,) = analysis_of(plan, telemetry=telemetry).summary.cells
+    assert cell.bottleneck == "proxy"
+    assert ["throttled in 25%" in warning for warning in cell.warnings] == [True] * bool(throttled)
+
+
 def test_a_lock_out_is_invalid_and_says_what_to_change(tmp_path):
     records = [closed_loop(100), np.concatenate([closed_loop(50), closed_loop(700, outcome=1, status=401)])]
     analysis = analysis_of(plan_from(tmp_path), records=records, log_counts={"memcached_lockout": 1})

@@ -75,6 +75,20 @@ def spare_cores(telemetry: Telemetry, side: str, spans: list[Span]) -> float:
     return telemetry.rate(f"host.{side}_idle_s", spans) + telemetry.rate(f"host.{side}_iowait_s", spans)
 
 
+def _generator_quota_use(telemetry: Telemetry, spans: list[Span], quota: float | None) -> float:
+    """The runner samples from inside the generator's cgroup, and so is stopped between reading the clock
+    and the counters. CPU time can then read a fifth low, but throttled and counted periods share one file.
+
+    The kernel counts no idle periods. A generator that is throttled whenever it has work delays every
+    request, however long it rests between them.
+    """
+    if not quota:
+        return 0
+    periods = telemetry.growth("generator.periods", spans)
+    throttled = telemetry.growth("generator.throttled_periods", spans) / periods if periods > 0 else 0
+    return max(tier_cores(telemetry, "generator", spans) / quota, throttled)
+
+
 def _group_pressure(
     telemetry: Telemetry, variants: tuple[int, ...], spans: list[Span], cell: Cell, quota: float | None
 ) -> Pressure:
@@ -99,7 +113,7 @@ def _group_pressure(
     return Pressure(
         proxy=math.nan if math.isnan(sum(used)) else min(used) / max(allowance, 1e-9),
         generator=max(
-            load["generator"], cores["generator"] / (limits.generator_quota or math.inf), *processes
+            load["generator"], _generator_quota_use(telemetry, spans, limits.generator_quota), *processes
         ),
         storage=max(load["storage"], *nodes),
         memcached=max(load["memcached"], cores["memcached"] / MEMCACHED_THREADS),

@@ -19,6 +19,8 @@ MAX_ERROR_SHARE = 0.001
 MAX_STORAGE_ERRORS = 10
 MAX_STEAL_SHARE = 0.05
 MAX_OTHER_LOAD_SHARE = 0.10
+# Enough to reach the 99th percentile of latency.
+MAX_GENERATOR_THROTTLED_SHARE = 0.01
 MAX_CPU_GAP = 0.02
 MAX_DRIFT = 0.03
 KEPT_RATE = 0.95
@@ -26,7 +28,7 @@ KEPT_RATE = 0.95
 STRAY_TRIAL_SHARE = 0.25
 GENERATOR_SATURATED = (
     "The load generator was saturated, so these rates are its limit and not Swift's. "
-    "Give it more CPU, or lower the proxies' quota."
+    "Give it more CPU, raise any cpu.generator_quota, or lower the proxies' quota."
 )
 
 
@@ -152,6 +154,12 @@ def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
         yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
     if closed_loop and bottleneck not in ("proxy", "keystone"):
         yield f"The proxy was not the limit (bottleneck: {bottleneck}), so rates understate any difference."
+    throttled = np.mean([trial.usage["generator"]["throttled_share"] for trial in trials])
+    if bottleneck != "generator" and throttled > MAX_GENERATOR_THROTTLED_SHARE:
+        yield (
+            f"The generator was throttled in {throttled:.0%} of the periods in which it had work. That adds "
+            "to every variant's latency, and pulls their ratios towards 1. Raise cpu.generator_quota."
+        )
     if (steal := np.mean([trial.host["steal_share"] for trial in trials])) > MAX_STEAL_SHARE:
         yield f"The hypervisor took {steal:.0%} of the CPUs' time (steal), which widens the intervals."
     if (other := np.mean([trial.host["other_load_share"] for trial in trials])) > MAX_OTHER_LOAD_SHARE:
