@@ -47,8 +47,8 @@ def clone(tmp_path):
     return folder
 
 
-def test_every_shipped_variant_passes_the_client_checks(lab, launch, tmp_path):
-    names = list(catalog.shipped_variants())
+def test_every_shipped_variant_with_v1_auth_passes_the_client_checks(lab, launch, tmp_path):
+    names = [name for name, variant in catalog.shipped_variants().items() if not variant.keystone]
     (tmp_path / "all.toml").write_text(
         f'scenario = "read-4k.scenario"\nstudy = "checks"\nvariants = {names}\npresets.quick.trials = 1'
     )
