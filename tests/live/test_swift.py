@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.lab import shell, swift_processes, wait_for
@@ -101,14 +102,18 @@ def test_every_node_holds_a_replica(lab, swift, box):
 
 
 def test_reads_go_on_with_a_node_stopped_and_swift_says_so(lab, box):
+    def read_through(proxy):
+        # X-Newest asks every node, so the stopped one is certainly tried.
+        assert lab.connect(proxy).get_object(box, "o", headers={"X-Newest": "1"})[1] == b"kept"
+        assert lab.connect(proxy).get_object(box, "o")[1] == b"kept"
+        assert b"ERROR with Object server" in lab.service(f"proxy-{proxy}").logs()
+
     lab.connect("cpython").put_object(box, "o", b"kept")
     lab.service("storage2").stop()
     try:
-        for proxy in PROXIES:
-            # X-Newest asks every node, so the stopped one is certainly tried.
-            assert lab.connect(proxy).get_object(box, "o", headers={"X-Newest": "1"})[1] == b"kept"
-            assert lab.connect(proxy).get_object(box, "o")[1] == b"kept"
-            assert b"ERROR with Object server" in lab.service(f"proxy-{proxy}").logs()
+        # At once, since each proxy spends its time waiting for the node.
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(read_through, PROXIES))
     finally:
         lab.revive("storage2")
 
