@@ -16,7 +16,8 @@ pytestmark = pytest.mark.live
 
 def test_read_runs_fresh_proxies_inside_the_planned_limits(lab, launch, tmp_path):
     text = 'scenario = "read-4k.scenario"\nvariants = ["cpython", "pypy"]\ncpu.quota = 0.3\n'
-    text += "overrides = {user_count = 32, container_count = 4}\npresets.smoke.measure_s = 5\n"
+    # Looking inside both throttled proxies must fit in one trial, and takes a slow host 3 s.
+    text += "overrides = {user_count = 32, container_count = 4}\npresets.smoke.measure_s = 8\n"
     running = launch("run", write_experiment(tmp_path, text).name, "--preset", "smoke").reach(
         "1/2: measuring"
     )

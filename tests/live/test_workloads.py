@@ -56,11 +56,12 @@ def test_a_workload_of_ones_own(lab, launch, tmp_path):
 
 
 def test_a_proxy_can_be_pinned_and_lose_aslr(lab, launch, tmp_path):
+    # Looking inside a throttled proxy is slow, so the trial lasts until the test ends it.
     (tmp_path / "own.toml").write_text("""
         scenario = "read-4k.scenario"
         overrides = {user_count = 4, container_count = 2, initial_files = 2}
         cpu.min_proxy_cores = 2
-        presets.smoke = {trials = 1, measure_s = 4}
+        presets.smoke = {trials = 1, measure_s = 300}
         variants.a = {extends = "cpython", aslr = true}
         variants.b = {extends = "cpython", aslr = false, pinned = true}""")
     running = launch("run", "own.toml", "--preset", "smoke", "--out", "out").reach("warming up")
@@ -72,7 +73,8 @@ def test_a_proxy_can_be_pinned_and_lose_aslr(lab, launch, tmp_path):
         for name, proxy in lab.trial_proxies().items()
     }
     unmoved = shell(lab.trial_proxies()["b"], "setarch -R grep '.stack.' /proc/self/maps | cut -c14-25")
-    running.finish()
+    running.interrupt()
+    running.finish(1)
     assert len({cpus for cpus, _ in seen["a"]}) == 1 and all(end != unmoved for _, end in seen["a"])
     assert len({int(cpus) for cpus, _ in seen["b"]}) == len(seen["b"]) > 1
     assert {end for _, end in seen["b"]} == {unmoved}
