@@ -94,6 +94,7 @@ def main():
             workload.together(name)
             count, cpu_s = serve(worker, workload.MEASURE_S / 2.0, request)
             rates[name] = count / cpu_s
+            workload.resolution(**{name: 1.0 / count + workload.TICK_S / cpu_s})
         workload.report(**rates)
     finally:
         if server.poll() is None:

@@ -48,6 +48,8 @@ def main():
     end, times = workload.now() + workload.MEASURE_S, []
     while workload.now() < end:
         times.append(batch_s(rounds))
+    # Python 2.7's clock counts microseconds.
+    workload.resolution(wall_time=1e-6 / min(times))
     # The fastest batch is the one that the host disturbed least. A layout slows every batch alike.
     workload.report(wall_time=min(times) / rounds * REPORTED_ROUNDS)
 

@@ -92,6 +92,7 @@ def measure(server):
         count += 1
         assert hashlib.md5(received).digest() == checksum, "The object arrived damaged."
     size, cpu_s = count * len(content), workload.cpu_s(server.pid) - cpu_s
+    workload.resolution(sender_cpu_per_kb=workload.TICK_S / cpu_s)
     workload.report(bytes_per_second=size / wall_s, sender_cpu_per_kb=cpu_s / size * 1024)
 
 

@@ -16,6 +16,8 @@ _ORDER = json.loads(os.environ["SWIFTLAB_WORKLOAD"])
 MEASURE_S = _ORDER["measure_s"]  # type: float
 CPUS = _ORDER["cpus"]  # type: list[int]
 HELPER_CPUS = _ORDER["helper_cpus"]  # type: list[int]
+# The step of `cpu_s`.
+TICK_S = 1.0 / os.sysconf("SC_CLK_TCK")
 TOOLBOX = "/tmp/toolbox"
 # A volume, since the container's own files may be behind FUSE.
 DISK = "/srv/node"
@@ -34,6 +36,7 @@ _outcome = {
     "cpuset": _read("/proc/self/status").split("Cpus_allowed_list:")[1].split()[0],
     "maps": "".join(line for line in _read("/proc/self/maps").splitlines() if "[stack]" in line),
     "measures": {},
+    "resolutions": {},
     "warm_up": [],
     "unavailable": "",
 }  # type: dict[str, Any]
@@ -92,7 +95,7 @@ def cpu_s(pid):
     # type: (int) -> float
     """Another process's CPU time, to a hundredth of a second."""
     fields = _read("/proc/%d/stat" % pid).rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / float(os.sysconf("SC_CLK_TCK"))
+    return (int(fields[11]) + int(fields[12])) * TICK_S
 
 
 def _serve_a_second(serve):
@@ -143,6 +146,12 @@ def together(step):
 def _send():
     # type: () -> None
     print("swiftlab-outcome " + json.dumps(_outcome))
+
+
+def resolution(**shares):
+    # type: (**float) -> None
+    """States the least share by which each measure can be seen to change, such as one request in 200."""
+    _outcome["resolutions"].update(shares)
 
 
 def report(**measures):

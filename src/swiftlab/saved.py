@@ -91,6 +91,8 @@ class Outcome(Frozen):
     """What a workload reported. `unavailable` says why this host could not measure it."""
 
     measures: dict[str, float] = {}
+    # By measure: the least share by which the workload says that it can be seen to change.
+    resolutions: dict[str, float] = {}
     # CPU seconds for each unit of work, in each second of any warm-up.
     warm_up: tuple[float, ...] = ()
     unavailable: str = ""

@@ -149,9 +149,9 @@ def publish(console: Console, folder: SuiteFolder) -> bool:
     if chart := overview.claims_chart(summary.claims):
         folder.write("scorecard.svg", chart.svg)
 
-    terminal.say(console, ["", suite.headline(summary), ""], "bold")
-    if summary.claims:
-        terminal.show_table(console, scorecard.table(summary.claims, reasons=False))
+    terminal.say(console, ["", *suite.headlines(summary), ""], "bold")
+    for _, claims in scorecard.groups(summary.claims):
+        terminal.show_table(console, scorecard.table(claims, reasons=False))
     terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
     terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
     return summary.status == "complete"

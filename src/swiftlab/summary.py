@@ -12,6 +12,8 @@ from swiftlab.plan import FORMAT
 from swiftlab.saved import Check, Stop
 
 ClaimVerdict = Literal["reproduced", "weaker", "stronger", "contradicted", "inconclusive", "not-measurable"]
+Effect = Literal["confirmed", "refuted", "unknown"]
+Direction = Literal["rise", "fall"]
 Status = Literal["complete", "partial", "failed"]
 GateOutcome = Literal["passed", "failed", "inconclusive"]
 DifferenceKind = Literal[
@@ -21,7 +23,10 @@ Figures = dict[str, float | None]
 
 
 class Comparison(Frozen):
-    """Values are geometric means over the trials, in requests or bytes per second, or in seconds."""
+    """One metric of a variant, as a ratio to the baseline's.
+
+    Values are geometric means over the trials, in requests or bytes per second, or in seconds.
+    """
 
     cell: dict[str, Any]
     baseline: str
@@ -41,6 +46,9 @@ class Comparison(Frozen):
     trial_ratios: tuple[float, ...] = ()
     # False when a variant had not finished warming up.
     steady: bool = True
+    # The least share by which the ratio can be seen to change. The interval reaches at least this far.
+    resolution: float = 0
+    planned_trials: int | None = None
 
 
 class Reading(Frozen):
@@ -54,6 +62,8 @@ class Reading(Frozen):
     high: float | None
     trial_values: tuple[float | None, ...] = ()
     doubt: str = ""
+    # The least step that the figure can show, in its own unit.
+    resolution: float = 0
 
 
 class Growth(Frozen):
@@ -90,11 +100,28 @@ class PartResult(Frozen):
     high: float | None
     verdict: ClaimVerdict
     reason: str
+    # The experiment's author's guess at why ours differs, if it was written for this outcome.
     differs: str
+    effect: Effect = "unknown"
+    # False where the source gives no figure, and `claimed` is a limit of the experiment's author's.
+    published: bool = True
+    premise: bool = False
+    # False where something kept the figure from being held against the claim.
+    judged: bool = False
+    # The way in which a ratio is claimed to differ from 1, if it is.
+    direction: Direction | None = None
+    # The range or the limit that the claim's tolerance gives, if the verdict rests on it.
+    tolerated: tuple[float, ...] = ()
+    caveat: str = ""
+    # That the run has not finished, in a sentence, or nothing if it has.
+    unfinished: str = ""
 
 
 class ClaimResult(Frozen):
-    """The figures are those of the first part, and the verdict is that of the least favourable one."""
+    """Whether a claim's effect is there, and whether it has the claimed size (`verdict`).
+
+    The label, metric and figures are those of the part that decided the verdict.
+    """
 
     id: str
     claimed: float
@@ -106,6 +133,10 @@ class ClaimResult(Frozen):
     source: str
     text: str = ""
     parts: tuple[PartResult, ...] = ()
+    effect: Effect = "unknown"
+    published: bool = True
+    label: str = ""
+    metric: Metric | Figure = "throughput"
 
 
 class WarmUp(Frozen):
@@ -132,6 +163,8 @@ class VariantResult(Frozen):
     trades: dict[str, str] = {}
     # An existing cluster, whose CPU time and process starts the lab cannot see.
     remote: bool = False
+    # The size to which PyPy's nursery was pinned. None on another interpreter, or where PyPy chose it.
+    nursery: str | None = None
 
 
 class CellResult(Frozen):
@@ -171,6 +204,8 @@ class Summary(Frozen):
     format: int = FORMAT
     experiment: str
     status: Status
+    trials: int = 0
+    planned_trials: int = 0
     preset: Preset
     driver: Driver = "builtin"
     study: Study = "speed"

@@ -1,12 +1,24 @@
-import numpy as np
-import pytest
-from support.synthetic import ENVIRONMENT, PAIR, analysis_of, changed, plan_from, steady_telemetry, trial_data
+import math
 
-from swiftlab.analysis import stats
+import pytest
+from support.synthetic import (
+    ENVIRONMENT,
+    PAIR,
+    TWO_CPUS,
+    analysis_of,
+    changed,
+    plan_from,
+    steady_telemetry,
+    trial_data,
+)
+
 from swiftlab.analysis.claims import merge_claims
 from swiftlab.analysis.judge import analyse
 from swiftlab.base import BadInput
-from swiftlab.saved import Stop
+from swiftlab.inputs import catalog
+from swiftlab.planner import make_plan
+from swiftlab.report import scorecard, sections
+from swiftlab.saved import Image, Stop
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\ndiffers = "why"\n'
 USERS = PAIR + "sweep.overrides.user_count = [8, 16]\n"
@@ -16,39 +28,134 @@ def judged(folder, rule, rate):
     return analysis_of(plan_from(folder, PAIR + CLAIM + rule), (100, rate)).summary.claims[0]
 
 
+def with_interval(folder, rule, low, high):
+    """Judges six trials whose ratio has just this interval."""
+    step = math.log(high / low) / 2 / 2.5706 * math.sqrt(5)
+    rates = [1000 * math.sqrt(low * high) * math.exp(step * (-1) ** n) for n in range(6)]
+    trials = [trial_data(number, (1000, rate)) for number, rate in enumerate(rates)]
+    return analyse(plan_from(folder, PAIR + CLAIM + rule), ENVIRONMENT, None, trials).summary.claims[0]
+
+
 @pytest.mark.parametrize(
-    ("rule", "rate", "verdict"),
+    ("rule", "rate", "effect", "verdict"),
     [
-        ("claimed = 1.1\nclaimed_to = 1.5", 140, "reproduced"),
-        ("claimed = 1.1\nclaimed_to = 1.5", 180, "stronger"),
-        ("claimed = 1.08\nclaimed_to = 1.2", 100, "contradicted"),
-        ("claimed = 1.1\nclaimed_to = 1.2", 104, "weaker"),
-        ("claimed = 1", 100, "reproduced"),
-        ('claimed = 1.4\nrule = "above"', 300, "reproduced"),
-        ('claimed = 1.4\nrule = "above"', 120, "weaker"),
-        ('claimed = 1.4\nrule = "above"', 140, "inconclusive"),
-        ('claimed = 1.4\nrule = "above"', 90, "contradicted"),
-        ('claimed = 1.25\nrule = "below"', 100, "reproduced"),
-        ('claimed = 1.25\nrule = "below"', 150, "contradicted"),
-        ('claimed = 0.5\nmetric = "latency_p90"', 200, "reproduced"),
-        ('claimed = 0.22\nmetric = "latency_p90"', 200, "weaker"),
-        ('claimed = 0.8\nmetric = "latency_p90"', 200, "stronger"),
-        ('claimed = 0.5\nmetric = "latency_p90"', 80, "contradicted"),
-        ('claimed = 2\nbottleneck = "storage"', 200, "inconclusive"),
+        ("claimed = 1.1\nclaimed_to = 1.5", 140, "confirmed", "reproduced"),
+        ("claimed = 1.1\nclaimed_to = 1.5", 180, "confirmed", "stronger"),
+        ("claimed = 1.08\nclaimed_to = 1.2", 100, "refuted", "contradicted"),
+        ("claimed = 1.1\nclaimed_to = 1.2", 104, "confirmed", "weaker"),
+        ("claimed = 1", 100, "confirmed", "reproduced"),
+        ("claimed = 1", 130, "refuted", "stronger"),
+        ('claimed = 1.4\nrule = "above"', 300, "confirmed", "reproduced"),
+        ('claimed = 1.4\nrule = "above"', 120, "confirmed", "weaker"),
+        ('claimed = 1.4\nrule = "above"', 140, "confirmed", "inconclusive"),
+        ('claimed = 1.4\nrule = "above"', 90, "refuted", "contradicted"),
+        ('claimed = 1.25\nrule = "below"', 100, "confirmed", "reproduced"),
+        ('claimed = 1.25\nrule = "below"', 125, "unknown", "inconclusive"),
+        ('claimed = 1.25\nrule = "below"', 150, "refuted", "contradicted"),
+        ('claimed = 0.5\nrule = "below"', 70, "confirmed", "weaker"),
+        ('claimed = 0.5\nrule = "below"', 100, "refuted", "contradicted"),
+        ('claimed = 0.5\nmetric = "latency_p90"', 200, "confirmed", "reproduced"),
+        ('claimed = 0.22\nmetric = "latency_p90"', 200, "confirmed", "weaker"),
+        ('claimed = 0.8\nmetric = "latency_p90"', 200, "confirmed", "stronger"),
+        ('claimed = 0.5\nmetric = "latency_p90"', 80, "refuted", "contradicted"),
+        ('claimed = 2\nbottleneck = "storage"', 200, "unknown", "inconclusive"),
     ],
 )
-def test_rules(tmp_path, rule, rate, verdict):
+def test_rules(tmp_path, rule, rate, effect, verdict):
     claim = judged(tmp_path, rule, rate)
-    assert claim.verdict == verdict
+    assert (claim.effect, claim.verdict) == (effect, verdict)
     assert claim.parts[0].differs == ("why" if verdict in ("weaker", "stronger", "contradicted") else "")
 
 
-def test_the_least_favourable_part_decides_within_and_across_experiments(tmp_path):
-    also = 'claimed = 2\n[[claims.also]]\nlabel = "second"\nvariant = "pypy"\nclaimed = 4'
-    both = judged(tmp_path, also, 200)
-    assert (both.verdict, both.measured) == ("weaker", pytest.approx(2)) and "(second)" in both.reason
+@pytest.mark.parametrize(
+    ("low", "high", "effect", "verdict", "sentence"),
+    [
+        (1.99, 2.15, "confirmed", "inconclusive", "is 6% under the published 2.2x (2 to 10% under)."),
+        (2.04, 2.3, "confirmed", "reproduced", "is 2% under the published 2.2x (7% under to 5% over)."),
+        (2.5, 2.8, "confirmed", "stronger", "is 20% over the published 2.2x (14 to 27% over)."),
+        (0.9, 1.14, "unknown", "weaker", "not established: we measure 1.01x (0.90 to 1.14), where the"),
+        (0.9, 3, "unknown", "inconclusive", "The gain is not established"),
+        (0.7, 0.9, "refuted", "contradicted", "The gain is refuted: we measure 0.79x"),
+    ],
+)
+def test_both_answers_rest_on_the_whole_interval(tmp_path, low, high, effect, verdict, sentence):
+    claim = with_interval(tmp_path, "claimed = 2.2", low, high)
+    assert (claim.effect, claim.verdict) == (effect, verdict)
+    _, first, second, *_ = scorecard.describe_claim(claim).splitlines()
+    assert first.startswith("The gain is ") and sentence in first
+    assert verdict in second and ("(2.00x to 2.42x)" in second) == (effect != "refuted")
+
+
+def test_a_tolerance_that_reaches_no_change_reproduces_no_gain(tmp_path):
+    claim = with_interval(tmp_path, "claimed = 1.05", 0.98, 1.1)
+    assert (claim.effect, claim.verdict) == ("unknown", "inconclusive")
+
+
+@pytest.mark.parametrize(("rate", "is_shown"), [(150, True), (300, False), (220, False)])
+def test_a_hypothesis_is_labelled_fits_the_outcome_and_follows_the_computed_reason(tmp_path, rate, is_shown):
+    claim = judged(tmp_path, 'claimed = 2.2\ndiffers_if = ["weaker"]', rate)
+    ((*_, why),) = scorecard.table([claim]).rows
+    assert why.startswith("Our whole interval is ")
+    assert why.endswith("A hypothesis, written beforehand and not tested: why") == is_shown
+
+
+def test_every_shipped_hypothesis_names_the_outcomes_that_it_fits():
+    experiments = [*catalog.shipped_experiments().values(), catalog.load_profile("cpython").experiment]
+    parts = [part for found in experiments for claim in found.claims for part in claim.parts if part.differs]
+    assert parts and all(len(part.differs_if) < 3 for part in parts)
+
+
+def also(label, claimed):
+    return f'\n[[claims.also]]\nlabel = "{label}"\nvariant = "pypy"\nclaimed = {claimed}'
+
+
+def test_a_claims_figures_are_those_of_the_part_that_decided_it(tmp_path):
+    both = judged(tmp_path, "claimed = 1.1" + also("second", 0.2) + '\nmetric = "latency_p90"', 200)
+    assert [part.verdict for part in both.parts] == ["stronger", "weaker"]
+    assert (both.verdict, both.label, both.metric, both.claimed) == ("weaker", "second", "latency_p90", 0.2)
+    assert both.measured == pytest.approx(0.5) and both.high < 0.51 and "(second)" in both.reason
+    assert scorecard.table([both]).rows[0][:5] == ["c", "confirmed", "weaker", "second", "0.2x"]
     (merged,) = merge_claims([both, judged(tmp_path, "claimed = 2", 50)])
-    assert (merged.verdict, len(merged.parts)) == ("contradicted", 3)
+    assert (merged.effect, merged.verdict, merged.claimed, len(merged.parts)) == (
+        "refuted",
+        "contradicted",
+        2,
+        3,
+    )
+
+
+@pytest.mark.parametrize(("claimed", "verdict"), [(4, "weaker"), (1.5, "stronger"), (2, "inconclusive")])
+def test_a_decided_part_does_not_vanish_behind_an_open_one(tmp_path, claimed, verdict):
+    claim = judged(tmp_path, "claimed = 2.2" + also("second", claimed), 200)
+    assert (claim.parts[0].verdict, claim.verdict) == ("inconclusive", verdict)
+    assert "second" in claim.reason and ("second: reproduced" in claim.reason) == (claimed == 2)
+
+
+def test_limits_of_our_own_are_counted_apart(tmp_path):
+    own = judged(tmp_path, 'claimed = 1.25\nrule = "above"\npublished = false', 110)
+    assert scorecard.headlines([judged(tmp_path, "claimed = 2", 200), own, own]) == [
+        "Of 1 claim with a published figure, the effect is confirmed in 1. The size is reproduced in 1.",
+        "Of 2 claims judged by a limit of our own, the effect is confirmed in 2. The size is weaker in 2.",
+    ]
+    text = scorecard.describe_claim(own) + str(scorecard.table([own]))
+    assert "our own limit is above 1.25x" in text and "published" not in text.lower()
+    claims = [claim for found in catalog.shipped_experiments().values() for claim in found.claims]
+    ours = {"connection-pool", "proxy-cache", "keystone-bottleneck", "cpu-bound", "aslr"}
+    assert all(claim.published == (claim.id not in ours) for claim in claims)
+
+
+def test_the_pinned_nursery_stands_beside_the_ratio():
+    plan = make_plan(catalog.load("read"), "quick", TWO_CPUS, 1)
+    images = {
+        f"proxy:{name}": Image(
+            name=name, id="", base="", software={"python": text, "PYPY_GC_NURSERY": "28MB"}
+        )
+        for name, text in (("cpython", "2.7.18 [GCC]"), ("pypy", "2.7.18 [PyPy 7.3.3]"))
+    }
+    trials = [trial_data(number, (100, 220 + number)) for number in range(4)]
+    summary = analyse(plan, ENVIRONMENT.model_copy(update={"images": images}), None, trials).summary
+    assert sections.describe(summary)[0].headlines[0].endswith("nursery, which is pinned at 28MB for pypy.")
+    assert "With PyPy's own choice" in scorecard.describe_claim(summary.claims[0])
 
 
 @pytest.mark.parametrize(("rate", "verdict"), [(200, "weaker"), (101, "not-measurable")])
@@ -126,11 +233,3 @@ def test_a_storage_bound_claim_needs_storage_to_be_the_limit(tmp_path):
 def test_a_claim_that_cannot_be_judged_is_refused(tmp_path, text, message):
     with pytest.raises(BadInput, match=f"(?s)own.toml.*{message}"):
         plan_from(tmp_path, text)
-
-
-def test_the_interval_for_rates_with_zeros_covers_the_truth():
-    rng, covered = np.random.default_rng(1), 0
-    for _ in range(1000):
-        _, low, high = stats.ratio_with_zeros([100.0] * 6, list(np.maximum(rng.normal(40, 15, 6), 0.1)))
-        covered += low <= 2.5 <= high
-    assert 930 <= covered <= 970

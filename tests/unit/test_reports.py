@@ -43,10 +43,23 @@ def hostile(tmp_path):
     return analysis_of(plan_from(tmp_path, text))
 
 
+def corrected(new, old):
+    """Checks the two results that format 1's first release got wrong, and names their fields."""
+    if old.get("per_request") is not None:
+        # The interval on a leak's pace was too narrow.
+        assert new["low"] <= old["low"] and old["high"] <= new["high"]
+        return {"low", "high"}
+    if old.get("trials_needed") and not new["trials_needed"]:
+        # No number of trials shows a difference that is finer than one request.
+        assert abs(old["ratio"] - 1) < new["resolution"]
+        return {"trials_needed"}
+    return set()
+
+
 def assert_holds(new, old):
     if isinstance(old, dict):
         # Sentences may be reworded.
-        for key in old.keys() - {"reason", "evidence", "warnings"}:
+        for key in old.keys() - {"reason", "evidence", "warnings"} - corrected(new, old):
             assert_holds(new[key], old[key])
     elif isinstance(old, list):
         for pair in zip(new, old, strict=True):

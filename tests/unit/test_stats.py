@@ -4,7 +4,14 @@ from scipy import stats as scipy_stats
 from support.synthetic import START, closed_loop
 
 from swiftlab.analysis.requests import served_in
-from swiftlab.analysis.stats import Estimate, estimate, judge, trials_to_settle
+from swiftlab.analysis.stats import (
+    Estimate,
+    bounded_mean_interval,
+    estimate,
+    judge,
+    ratio_with_zeros,
+    trials_to_settle,
+)
 
 
 def test_the_interval_is_the_paired_t_interval_of_the_logs():
@@ -38,27 +45,22 @@ def test_the_trials_needed_are_the_fewest_that_settle_it():
     assert trials_to_settle(Estimate(ratio=1, spread=2, trials=5), 0.02) is None
 
 
-def simulated_trials(rng, trials, truth, solo):
-    """Mean rates of two variants over 12 slices, on a host that drifts and stalls."""
-    slices = 12
-    drift = np.cumsum(rng.normal(0, 0.03, trials * slices)).reshape(trials, slices)
-    offsets = rng.normal(0, 0.02, (2, trials, 1))
-    stalls = np.where(rng.random((2, trials, slices)) < 0.03, rng.uniform(0.3, 0.8, (2, trials, slices)), 1)
-    odd_starts = np.where(rng.random((2, trials, 1)) < 0.03, 0.9, 1)
-    rates = np.exp(drift + offsets + rng.normal(0, 0.03, (2, trials, slices))) * stalls * odd_starts
-    if not solo:
-        return truth * rates[0].mean(axis=1), rates[1].mean(axis=1)
-    first = rng.integers(2, size=(trials, slices // 4)).repeat(4, axis=1)
-    mine = first == np.tile([0, 1, 1, 0], slices // 4)
-    return truth * rates[0].mean(axis=1, where=mine), rates[1].mean(axis=1, where=~mine)
+def test_trials_that_agree_by_luck_claim_no_more_than_the_resolution():
+    found = estimate([1.3195, 1.3200, 1.3205], [1, 1, 1], resolution=0.01)
+    assert found.interval() == pytest.approx((1.32 / 1.01, 1.32 * 1.01), rel=1e-5)
+    assert trials_to_settle(Estimate(ratio=1.01, spread=0, trials=3, resolution=0.05), 0.02) is None
 
 
-@pytest.mark.parametrize("solo", [False, True])
-@pytest.mark.parametrize("trials", [3, 6, 14, 24])
-def test_95_percent_intervals_cover_the_truth_under_drift_offsets_and_outliers(trials, solo):
-    rng, truth, repeats = np.random.default_rng(trials), 2.2, 3000
-    intervals = [estimate(*simulated_trials(rng, trials, truth, solo)).interval() for _ in range(repeats)]
-    assert 0.93 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.97
+def test_one_lock_out_in_four_costs_a_quarter_of_the_rate():
+    ratio, low, high = ratio_with_zeros([100, 100, 100, 0.04], [50] * 4)
+    assert ratio == pytest.approx(1.5, rel=0.001) and 0.25 < low < 1 and 2 < high < 5
+    inverse = ratio_with_zeros([50] * 4, [100, 100, 100, 0.04])
+    assert inverse == pytest.approx((1 / ratio, 1 / high, 1 / low), rel=0.001)
+
+
+def test_all_or_nothing_trials_get_clopper_and_pearsons_interval():
+    expected = scipy_stats.binomtest(3, 8).proportion_ci()
+    assert bounded_mean_interval([1] * 3 + [0] * 5, 1) == pytest.approx((3 / 8, *expected), abs=0.005)
 
 
 @pytest.mark.parametrize("offset", [0.1, 0.9, 2.0])

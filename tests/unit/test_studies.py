@@ -45,13 +45,15 @@ def test_a_warm_up_is_timed_on_the_workers_own_clock(tmp_path):
     found = {figure: reading.value for figure, reading in readings(analysis.summary, "pypy").items()}
     expected = {"slower_s": 10, "slower_requests": 1000, "plateau_s": 20, "plateau_requests": 3400}
     assert found == pytest.approx(expected, rel=0.01)
+    slower = readings(analysis.summary, "pypy")["slower_s"]
+    assert (slower.low, slower.high) == pytest.approx((9.5, 10.5))
     assert not analysis.summary.comparisons and "Gain from a cold start" in render(analysis)
 
 
 def test_where_errors_are_the_finding_a_lock_out_gets_a_verdict(tmp_path):
     plan = plan_from(tmp_path, PAIR + 'study = "errors"\ncpu.quota = "off"\npresets.quick.measure_s = 10')
     records = [closed_loop(700, outcome=1, status=401), closed_loop(200)]
-    trials = [trial_data(n, records=records, log_counts={"memcached_timeout": 11}) for n in range(3)]
+    trials = [trial_data(n, records=records, log_counts={"memcached_timeout": 11}) for n in range(6)]
     analysis = analyse(plan, ENVIRONMENT, None, trials)
     (found,) = analysis.summary.comparisons
     assert (found.verdict, found.ratio) == ("better", pytest.approx(2000))
@@ -64,6 +66,18 @@ def test_where_errors_are_the_finding_a_lock_out_gets_a_verdict(tmp_path):
     ]
     assert (well["error_share"].value, well["scatter"].value) == (0, pytest.approx(0, abs=0.001))
     assert "Good requests in each second" in render(analysis)
+    # Six trials without a lock-out do not show that there are none.
+    assert well["error_share"].high == pytest.approx(0.46, abs=0.01) and well["good_per_s"].low < 120
+
+
+@pytest.mark.parametrize(("logged", "verdict"), [(0, "reproduced"), (1, "contradicted")])
+def test_one_time_out_contradicts_a_claim_of_none(tmp_path, logged, verdict):
+    text = (
+        PAIR + 'study = "errors"\ncpu.quota = "off"\n[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\n'
+    )
+    plan = plan_from(tmp_path, text + 'metric = "memcached_timeouts"\nrule = "below"\nclaimed = 0.01')
+    trials = [trial_data(n, log_counts={"memcached_timeout": logged * (n == 0)}) for n in range(6)]
+    assert analyse(plan, ENVIRONMENT, None, trials).summary.claims[0].verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -89,6 +103,8 @@ def test_leak_verdicts(megabytes, verdict):
 def test_a_leak_is_sized_and_too_few_samples_decide_nothing():
     assert leaks.trend("descriptors", SERVED, 100 + SERVED / 10).per_request == pytest.approx(0.1)
     assert leaks.trend("descriptors", SERVED[:5], SERVED[:5]).verdict == "inconclusive"
+    # A leak at the limit would not have added one descriptor in so few requests.
+    assert leaks.trend("descriptors", SERVED / 100, 9 + 0 * SERVED).verdict == "inconclusive"
 
 
 def test_a_soak_too_short_to_judge_does_not_pass_a_claim(tmp_path):

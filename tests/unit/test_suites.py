@@ -86,8 +86,12 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
     expected |= dict.fromkeys(["interpreter-share", "socket-churn", "frontend-stalls"], "not-measurable")
     expected |= {"read-throughput": "reproduced"} if preset == "quick" else {}
     assert len(expected) == 23 and {claim["id"]: claim["verdict"] for claim in summary["claims"]} == expected
+    for name in "report.md", "report.html":
+        text = (folder.path / name).read_text()
+        assert text.index("The suite has not finished") < text.index("read-throughput")
+    assert "Not every run has finished" in (folder.path / "scorecard.svg").read_text()
     assert "No perf" in (folder.path / "report.html").read_text()
-    assert "| socket-churn | not-measurable |" in (folder.path / "report.md").read_text()
+    assert "| socket-churn | unknown | not-measurable |" in (folder.path / "report.md").read_text()
 
 
 @pytest.mark.parametrize(

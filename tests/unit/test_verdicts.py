@@ -96,6 +96,13 @@ def test_an_inconclusive_result_says_how_many_trials_would_settle_it(tmp_path):
     assert found.trials_needed > 6
 
 
+def test_an_interval_reaches_at_least_one_request_of_each_variant(tmp_path):
+    trials = [trial_data(number, (10, 10.1)) for number in range(6)]
+    for found in analyse(plan_from(tmp_path), ENVIRONMENT, None, trials).summary.comparisons:
+        assert found.high / found.ratio - 1 == pytest.approx(1 / 90 + 1 / 90.9)
+        assert (found.verdict, found.trials_needed) == ("inconclusive", None)
+
+
 @pytest.mark.parametrize(("finished", "status"), [(0, "failed"), (1, "partial")])
 def test_an_unfinished_run_says_so(tmp_path, finished, status):
     summary = analyse(plan_from(tmp_path), ENVIRONMENT, None, [trial_data(0)][:finished]).summary

@@ -10,10 +10,11 @@ import numpy as np
 
 from swiftlab.analysis import differences, gate, profiles, readings, validity, warmup, workloads
 from swiftlab.analysis.bottleneck import support_tiers
-from swiftlab.analysis.claims import judge_claims
+from swiftlab.analysis.claims import Evidence, judge_claims
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
 from swiftlab.analysis.ratios import compare_cell
-from swiftlab.plan import Cell, Plan
+from swiftlab.analysis.unfinished import Completion
+from swiftlab.plan import Cell, Plan, Variant
 from swiftlab.saved import Environment, Stop, Trial, TrialData, proxy_source
 from swiftlab.summary import CellResult, Comparison, Figures, Growth, Summary, VariantResult, WarmUp
 
@@ -70,7 +71,17 @@ def _warm_up(cell: Cell, trials: list[TrialMeasure], variant: int, baseline: int
     )
 
 
-def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: list[Comparison]) -> CellResult:
+def _nursery(variant: Variant, environment: Environment) -> str | None:
+    """Every image sets the variable, and only PyPy reads it."""
+    image = environment.images.get(variant.role)
+    if not image or "PyPy" not in image.software.get("python", ""):
+        return None
+    return (image.software | variant.environment).get("PYPY_GC_NURSERY") or None
+
+
+def _describe_cell(
+    plan: Plan, environment: Environment, cell: Cell, trials: list[TrialMeasure], found: list[Comparison]
+) -> CellResult:
     bottleneck, baseline = validity.cell_bottleneck(trials), plan.names.index(plan.baseline)
     agreeing = sorted(
         (t.pressure for t in trials if t.pressure.bottleneck() == bottleneck), key=lambda p: p.proxy
@@ -89,6 +100,7 @@ def _describe_cell(plan: Plan, cell: Cell, trials: list[TrialMeasure], found: li
             counters=sum((Counter(trial.trial.proxies[index].counters) for trial in trials), Counter[str]()),
             trades={k: text for trial in trials for k, text in trial.trial.proxies[index].trades.items()},
             remote=bool(cell.variants[index].auth_url),
+            nursery=_nursery(cell.variants[index], environment),
         )
         for index, name in enumerate(plan.names)
     )
@@ -120,6 +132,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     cells = [(cell, [m for m in measured if m.trial.cell == index]) for index, cell in enumerate(plan.cells)]
     cells = [(cell, trials) for cell, trials in cells if trials]
 
+    completion = Completion(plan, [*unloaded, *(each.trial for each in measured)], stop)
     checks = readings.check_results(plan, unloaded)
     comparisons, figures = workloads.judge(plan, unloaded)
     figures += readings.of_checks(plan.cells[0], checks)
@@ -128,24 +141,27 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     for cell, trials in cells:
         found = compare_cell(plan, cell, trials)
         comparisons += found
-        results.append(_describe_cell(plan, cell, trials, found))
+        results.append(_describe_cell(plan, environment, cell, trials, found))
         figures += readings.of_load(plan, cell, trials) + readings.of_starts(cell, found)
         if plan.study == "soak":
-            growth += (own := readings.growth(plan, cell, trials))
+            growth += (own := list(map(completion.growth, readings.growth(plan, cell, trials))))
             figures += readings.of_growth(cell, own)
 
-    finished, planned = len(measured) + len(unloaded), plan.total_trials
+    comparisons, figures = (
+        list(map(completion.comparison, comparisons)),
+        list(map(completion.reading, figures)),
+    )
     unavailable = _unavailable(measured, unloaded)
     warnings = [
         f"Host: {f.name} is '{f.value}'. {f.effect}" for f in environment.host if f.state == "warning"
     ]
     warnings += differences.warnings(plan, environment)
     warnings += workloads.warnings(plan, unloaded)
-    if 0 < finished < planned:
-        warnings.insert(0, f"Only {finished} of the {planned} planned trials have finished.")
     summary = Summary(
         experiment=plan.experiment,
-        status="complete" if finished == planned else "partial" if finished else "failed",
+        status=completion.status,
+        trials=completion.trials,
+        planned_trials=completion.planned,
         preset=plan.preset,
         driver=plan.driver,
         study=plan.study,
@@ -156,10 +172,10 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
         readings=tuple(figures),
         growth=tuple(growth),
         checks=tuple(checks),
-        claims=judge_claims(plan, comparisons, figures, stop, finished == planned, unavailable),
+        claims=judge_claims(Evidence(plan, comparisons, figures, completion, stop, unavailable)),
         cells=tuple(results),
         differences=tuple(differences.find(plan, environment)),
-        gate=gate.decide(plan, comparisons, results, finished == planned),
+        gate=gate.decide(plan, comparisons, results, completion.status == "complete"),
         unavailable=unavailable,
         warnings=tuple(warnings),
     )

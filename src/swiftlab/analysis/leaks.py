@@ -11,7 +11,11 @@ Resource = Literal["memory", "descriptors"]
 Verdict = Literal["leak", "no leak", "inconclusive"]
 # For each request. Slower growth is beyond what minutes of load can resolve.
 LIMITS: dict[Resource, float] = {"memory": 1000, "descriptors": 0.005}
+# The least change that can be seen: a page of memory, or one descriptor.
+STEPS: dict[Resource, float] = {"memory": 4096, "descriptors": 1}
 BLOCKS = 12
+# A collector's rhythm makes neighbouring floors alike, so it takes this to cover the truth 95% of the time.
+NOMINAL_LEVEL = 0.99
 # A JIT and its heap grow for long after warm-up, but by less than this, and ever more slowly.
 LEAK_GROWTH = 0.25
 LEAK_PACE = 0.5
@@ -38,18 +42,20 @@ def trend(resource: Resource, served: Floats, held: Floats) -> Trend:
     # Garbage and open requests come and go. What leaks raises the floor beneath them.
     floors = np.array([block.min() for block in np.array_split(held, BLOCKS)])
     requests = np.array([block[0] for block in np.array_split(served, BLOCKS)])
-    fit = theilslopes(floors, requests)
+    fit = theilslopes(floors, requests, NOMINAL_LEVEL)
     half, limit = BLOCKS // 2, LIMITS[resource]
     early, late = (theilslopes(floors[part], requests[part]).slope for part in (np.s_[:half], np.s_[half:]))
-    figures = [floors[0], floors[-1], fit.slope, fit.low_slope, fit.high_slope]
+    step = STEPS[resource] / (served[-1] - served[0])
+    low, high = min(fit.low_slope, fit.slope - step), max(fit.high_slope, fit.slope + step)
+    figures = [floors[0], floors[-1], fit.slope, low, high]
     if not np.all(np.isfinite([*figures, early, late])):
         return Trend("inconclusive", "the proxy served nothing for long stretches")
 
     verdict: Verdict = "inconclusive"
     reason = "it varies too much to tell"
-    if fit.high_slope < limit and late < limit:
+    if high < limit and late < limit:
         verdict, reason = "no leak", "any growth is below the limit"
-    elif fit.low_slope > limit:
+    elif low > limit:
         reason = "it grows, but as little or as fadingly as a heap that is still settling"
         if late > LEAK_PACE * early and floors[-1] > floors[0] * (1 + LEAK_GROWTH):
             verdict, reason = "leak", "it grows with every request, and does not level off"

@@ -1,11 +1,12 @@
 """A cell's ratios of each variant over the baseline, with their verdicts."""
 
+from dataclasses import replace
 from statistics import fmean, geometric_mean
 from typing import Any
 
 import numpy as np
 
-from swiftlab.analysis import stats, validity
+from swiftlab.analysis import resolution, stats, validity
 from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure
 from swiftlab.metrics import RATES, Metric
 from swiftlab.plan import Cell, Plan
@@ -14,8 +15,8 @@ from swiftlab.summary import Comparison
 SMOKE = "The smoke preset only checks that the lab works."
 
 
-def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric) -> dict[str, Any]:
-    """The fields of a comparison that follow from each trial's two values."""
+def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric, step: float) -> dict[str, Any]:
+    """The fields of a comparison that follow from each trial's two values. `step` is its resolution."""
     fields: dict[str, Any] = {"verdict": "inconclusive", "reason": "One trial gives no interval."}
     if all(value > 0 for value in ours + base):
         fields |= {
@@ -23,23 +24,34 @@ def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric) -> 
             "variant_value": geometric_mean(ours),
             "baseline_value": geometric_mean(base),
             "trial_ratios": [a / b for a, b in zip(ours, base, strict=True)],
+            "resolution": step,
         }
     if "ratio" in fields and len(ours) > 1:
-        found = stats.estimate(ours, base)
+        found = stats.estimate(ours, base, step)
         low, high = found.interval()
         verdict = stats.judge(low, high, plan.margin, higher_is_better=metric in RATES)
         fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
         if verdict == "inconclusive" and plan.preset != "smoke":
             needed = stats.trials_to_settle(found, plan.margin)
-            count = f"About {needed}" if needed else f"Over {stats.MAX_TRIALS}"
-            fields |= {"trials_needed": needed, "reason": f"{count} trials would settle it."}
+            fields |= {"trials_needed": needed, "reason": _what_would_settle(found, needed, plan.margin)}
     return fields
+
+
+def _what_would_settle(found: stats.Estimate, needed: int | None, margin: float) -> str:
+    if needed:
+        return f"About {needed} trials would settle it."
+    if stats.judge(*replace(found, spread=0).interval(), margin, True) == "inconclusive":
+        return (
+            f"Each trial measures the ratio only to within {found.resolution:.1%}, so more trials would not "
+            "settle it. Measure for longer in each."
+        )
+    return f"Over {stats.MAX_TRIALS} trials would settle it."
 
 
 def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
     pair = (variant, plan.names.index(plan.baseline))
     ours, base = ([trial.sides[index].metrics[metric] for trial in trials] for index in pair)
-    fields = paired(plan, ours, base, metric)
+    fields = paired(plan, ours, base, metric, sum(resolution.of_requests(trials, index) for index in pair))
     if reason := validity.why_invalid(cell, trials, pair, metric, plan.margin):
         fields |= {"verdict": "invalid", "reason": reason, "trials_needed": None}
     elif plan.preset == "smoke":
@@ -93,6 +105,7 @@ def _comparison(
         trials=len(trials),
         errors=sum(trial.sides[index].errors.total() for trial in trials for index in pair),
         bottleneck=validity.cell_bottleneck(trials),
+        planned_trials=plan.trials(cell),
         **fields,
     )
 

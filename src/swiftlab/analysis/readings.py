@@ -1,11 +1,13 @@
 """Each study's own figures, which describe one variant and are no ratio."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import fmean
 
 import numpy as np
 
-from swiftlab.analysis import leaks, profiles, stats, validity, warmup
+from swiftlab.analysis import leaks, profiles, resolution, stats, validity, warmup
 from swiftlab.analysis.measure import TrialMeasure
 from swiftlab.metrics import Figure
 from swiftlab.plan import Cell, Plan
@@ -14,6 +16,7 @@ from swiftlab.saved import Trial
 from swiftlab.summary import CheckResult, Comparison, Growth, Reading
 
 WORST_FIRST = ("leak", "inconclusive", "no leak")
+Method = Callable[[Sequence[float]], stats.Interval]
 
 
 def measured_seconds(trial: TrialMeasure, variant: int) -> Floats:
@@ -65,36 +68,52 @@ def _of_trial(plan: Plan, cell: Cell, trial: TrialMeasure, variant: int) -> dict
     return profiles.shares(profile) if profile else {}
 
 
-def reading(cell: Cell, variant: str, figure: Figure, values: list[float], doubt: str) -> Reading:
+def reading(
+    cell: Cell,
+    variant: str,
+    figure: Figure,
+    values: list[float],
+    doubt: str,
+    interval: Method | None = stats.mean_interval,
+    step: float = 0,
+) -> Reading:
+    """A figure from each trial's value of it, which is NaN where unknown. `step` is its resolution."""
     known = [value for value in values if math.isfinite(value)]
-    mean, low, high = stats.mean_interval(known) if known else (None, None, None)
     if len(known) < len(values):
         doubt = doubt or f"{len(values) - len(known)} of {len(values)} trials have no such figure"
+    low = high = None
+    if interval and len(known) > 1:
+        mean, low, high = interval(known)
+        low = max(min(low, mean - step), 0)
+        high = min(max(high, mean + step), 1 if figure.endswith("_share") else math.inf)
     return Reading(
         cell=cell.factors,
         variant=variant,
         figure=figure,
-        value=mean,
-        low=low and max(low, 0),
-        high=high and min(high, 1 if figure.endswith("_share") else math.inf),
+        value=fmean(known) if known else None,
+        low=low,
+        high=high,
         trial_values=tuple(value if math.isfinite(value) else None for value in values),
         doubt=doubt,
+        resolution=step,
     )
 
 
-def of_spread(cell: Cell, variant: str, values: Sequence[float], doubt: str = "") -> list[Reading]:
+def of_spread(cell: Cell, variant: str, values: Sequence[float], step: float) -> list[Reading]:
     """How far a trial's value lies from the median of them all, if there are trials enough to say."""
     if not stats.has_spread(values):
         return []
-    typical, low, high = stats.spread(values)
-    each = reading(cell, variant, "typical_deviation", list(map(abs, stats.deviations(values))), doubt)
+    typical, low, high = stats.spread(values, step)
+    each = reading(
+        cell, variant, "typical_deviation", list(map(abs, stats.deviations(values))), "", step=step
+    )
     return [each.model_copy(update={"value": typical, "low": low, "high": high})]
 
 
 def of_starts(cell: Cell, comparisons: list[Comparison]) -> list[Reading]:
     """The start-to-start offset, by CPU per request, in which a duet has cancelled the host's noise."""
     costs = (c for c in comparisons if c.metric == "cpu_per_request" and c.verdict != "invalid")
-    return [found for cost in costs for found in of_spread(cell, cost.variant, cost.trial_ratios)]
+    return [found for c in costs for found in of_spread(cell, c.variant, c.trial_ratios, c.resolution)]
 
 
 def _doubt(plan: Plan, trials: list[TrialMeasure], variant: int) -> str:
@@ -107,17 +126,34 @@ def _doubt(plan: Plan, trials: list[TrialMeasure], variant: int) -> str:
     return "a proxy had not finished warming up" if any(validity.is_cold(trials, i) for i in involved) else ""
 
 
+def _method(plan: Plan, trials: list[TrialMeasure], figure: Figure, seen: list[float]) -> Method | None:
+    """The interval that suits a study's figure. `seen` has its value in each trial of every variant."""
+    if plan.study == "warm-up":
+        return stats.skewed_mean_interval
+    if plan.study != "errors":
+        return stats.mean_interval
+    # A lock-out takes these figures to an extreme, in some trials and not in others.
+    if figure == "error_share":
+        most = 1.0
+    elif figure == "scatter":
+        # That of a window whose good requests all fall in one second.
+        most = math.sqrt(max(len(measured_seconds(t, v)) for t in trials for v in range(len(t.sides))))
+    else:
+        most = stats.ceiling(seen)
+    # With nothing counted anywhere, nothing tells how much an unseen lock-out would have added.
+    return partial(stats.bounded_mean_interval, most=most) if most else None
+
+
 def of_load(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Reading]:
+    tables = [[_of_trial(plan, cell, trial, v) for trial in trials] for v in range(len(plan.names))]
     found = []
-    for variant, name in enumerate(plan.names):
-        rows, doubt = (
-            [_of_trial(plan, cell, trial, variant) for trial in trials],
-            _doubt(plan, trials, variant),
-        )
-        found += [
-            reading(cell, name, figure, [row.get(figure, math.nan) for row in rows], doubt)
-            for figure in rows[0]
-        ]
+    for variant, (name, rows) in enumerate(zip(plan.names, tables, strict=True)):
+        doubt = _doubt(plan, trials, variant)
+        for figure in rows[0]:
+            values = [row.get(figure, math.nan) for row in rows]
+            method = _method(plan, trials, figure, [row.get(figure, 0) for table in tables for row in table])
+            step = fmean(resolution.of_figure(figure, trial, cell, variant) for trial in trials)
+            found.append(reading(cell, name, figure, values, doubt, method, step))
     return found
 
 

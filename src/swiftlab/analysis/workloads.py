@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from swiftlab.analysis import readings, stats
+from swiftlab.analysis import readings, resolution, stats
 from swiftlab.analysis.ratios import SMOKE, paired
 from swiftlab.analysis.validity import STRAY_TRIAL_SHARE
 from swiftlab.inputs.workload import LEAST_WARM_UP_S
@@ -57,7 +57,8 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
     for metric in MEASURES:
         ours, base = (values(trials, index, metric) for index in pair)
         if ours and base:
-            found[metric] = paired(plan, ours, base, metric)
+            step = sum(resolution.of_workload(trials, index, metric, plan.measure_s(cell)) for index in pair)
+            found[metric] = paired(plan, ours, base, metric, step)
             if "ratio" not in found[metric]:
                 found[metric]["reason"] = "A trial measured 0, which gives no ratio."
             if metric == "wall_time" and stats.has_spread(ours) and stats.has_spread(base):
@@ -83,19 +84,22 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
             trials=len(trials),
             errors=0,
             bottleneck="unknown",
+            planned_trials=plan.trials(cell),
             **(fields | doubt),
         )
         for metric, fields in found.items()
     ]
 
 
-def _figures(cell: Cell, trials: Sequence[Trial], variant: int) -> list[Reading]:
+def _figures(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> list[Reading]:
     name, times = cell.variants[variant].name, values(trials, variant, "wall_time")
     counts = {figure: values(trials, variant, figure) for figure in COUNTS}
     found = [readings.reading(cell, name, figure, each, "") for figure, each in counts.items() if each]
-    if spread := readings.of_spread(cell, name, times):
+    if stats.has_spread(times):
+        step = resolution.of_workload(trials, variant, "wall_time", plan.measure_s(cell))
         largest = max(map(abs, stats.deviations(times)))
-        found += [*spread, readings.reading(cell, name, "largest_deviation", [largest], "")]
+        found += readings.of_spread(cell, name, times, step)
+        found.append(readings.reading(cell, name, "largest_deviation", [largest], ""))
     return found
 
 
@@ -105,5 +109,5 @@ def judge(plan: Plan, trials: Sequence[Trial]) -> tuple[list[Comparison], list[R
         own = [trial for trial in trials if trial.cell == index]
         for variant, name in enumerate(plan.names if own else ()):
             comparisons += _compare(plan, cell, own, variant) if name != plan.baseline else []
-            figures += _figures(cell, own, variant)
+            figures += _figures(plan, cell, own, variant)
     return comparisons, figures

@@ -10,6 +10,10 @@ from swiftlab.inputs.reading import Number, Word, suggest
 from swiftlab.metrics import FIGURES, RATIOS, Figure, Metric, Study, is_figure
 
 Factors = Mapping[str, Any]
+# The verdicts that say that our figure is not the claimed one.
+Departure = Literal["weaker", "stronger", "contradicted"]
+# Limits that only a count of 0 stays under. Lines in a log are a mean over the trials.
+NONE_BELOW = {"leaks": 1, "failed_checks": 1, "memcached_timeouts": 0.01, "memcached_lockouts": 0.01}
 DEFAULT_TOLERANCE = 0.1
 # A range has its own leeway. A tenth more would take "10 to 20% faster" down to no gain at all.
 RANGE_TOLERANCE = 0.03
@@ -35,6 +39,8 @@ class Part(Frozen):
     tolerance: Number | None = Field(None, gt=0, lt=1)
     bottleneck: Literal["proxy", "storage", "keystone", "any"] = "proxy"
     differs: str = ""
+    differs_if: tuple[Departure, ...] = Field(get_args(Departure), min_length=1)
+    caveat: str = ""
     premise: bool = False
 
     @model_validator(mode="after")
@@ -59,11 +65,17 @@ class Claim(Part):
     id: Word
     source: str
     text: str = ""
+    published: bool = True
     also: tuple[Part, ...] = ()
 
     @property
     def parts(self) -> tuple[Part, ...]:
         return self, *self.also
+
+
+def claims_none(metric: str, rule: str, claimed: float) -> bool:
+    """Whether the claim is that something which the lab counts never happens."""
+    return rule == "below" and 0 < claimed <= NONE_BELOW.get(metric, 0)
 
 
 def picks(wanted: Factors, factors: Factors) -> bool:

@@ -9,7 +9,7 @@ from swiftlab.report import changes, scorecard, sections, wording
 from swiftlab.summary import Comparison, Summary
 from swiftlab.text import not_a_formula
 
-CSV_COLUMNS = [name for name in Comparison.model_fields if name != "trial_ratios"]
+CSV_COLUMNS = [*(name for name in Comparison.model_fields if name != "trial_ratios"), "status"]
 
 
 def literal(text: str) -> str:
@@ -25,12 +25,10 @@ def markdown_table(table: wording.Table) -> str:
 
 def markdown(plan: Plan, summary: Summary) -> str:
     blocks = [f"# swiftlab: {literal(plan.experiment)}"]
-    if gate := wording.describe_gate(summary):
-        blocks.append(f"**{literal(gate)}**")
+    for lead in filter(None, [wording.describe_stop(summary), wording.describe_gate(summary)]):
+        blocks.append(f"**{literal(lead)}**")
     if plan.description:
         blocks.append(literal(plan.description))
-    if stop := wording.describe_stop(summary):
-        blocks.append(literal(stop))
     for text in sections.describe(summary):
         if text.title:
             blocks.append(f"## {literal(text.title)}")
@@ -39,9 +37,8 @@ def markdown(plan: Plan, summary: Summary) -> str:
         blocks += map(markdown_table, text.details)
         if notes := text.facts + [f"Warning: {warning}" for warning in text.warnings]:
             blocks.append("\n".join(f"- {literal(note)}" for note in notes))
-    if summary.claims:
-        blocks.append(markdown_table(scorecard.table(summary.claims)))
-        blocks.append(literal(f"From {'; '.join(dict.fromkeys(claim.source for claim in summary.claims))}."))
+    for claim in summary.claims:
+        blocks += map(literal, scorecard.describe_claim(claim).splitlines())
     if summary.differences:
         blocks += ["## What differs", *map(literal, changes.sentences(summary))]
         blocks += map(markdown_table, changes.tables(summary))
@@ -55,6 +52,6 @@ def comparisons_csv(summary: Summary) -> str:
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(CSV_COLUMNS)
     for comparison in summary.comparisons:
-        values = dict(comparison) | {"cell": wording.cell_title(comparison.cell)}
+        values = dict(comparison) | {"cell": wording.cell_title(comparison.cell), "status": summary.status}
         writer.writerow(not_a_formula(values[name]) for name in CSV_COLUMNS)
     return out.getvalue()

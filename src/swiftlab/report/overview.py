@@ -139,12 +139,15 @@ def _paint_claims(claims: Sequence[ClaimResult], axes: Axes) -> None:
             alpha=0.6,
         )
         _interval(axes, row, part.measured, part.low, part.high, 1)
-        axes.text(1.02, row, part.verdict, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
-    axes.plot([], [], "|", color=GREY, markersize=9, markeredgewidth=2, label="published")
+        answers = f"effect {part.effect}\nsize {part.verdict}"
+        axes.text(1.02, row, answers, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
+    if any(part.unfinished for claim in claims for part in claim.parts):
+        axes.set_title("Not every run has finished", color=COLOURS[1], fontweight="bold")
+    axes.plot([], [], "|", color=GREY, markersize=9, markeredgewidth=2, label="claimed")
     axes.plot([], [], MARKERS[1], color=COLOURS[1], label="ours")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
-    ticks = [0.25, 0.5, 1, 2, 4]
+    ticks = [0.25, 1, 4]
     axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     for row, (_, part) in enumerate(rows):
@@ -152,7 +155,10 @@ def _paint_claims(claims: Sequence[ClaimResult], axes: Axes) -> None:
             axes.text(5, row, f"{part.measured:,.0f}x →", ha="right", va="center", color=COLOURS[1])
         elif part.measured and part.measured < 0.1:
             axes.text(0.1, row, f"← {part.measured:.2g}x", va="center", color=COLOURS[1])
-    labels = [claim.id + (f": {part.label}" if len(claim.parts) > 1 else "") for claim, part in rows]
+    labels = [
+        claim.id + f": {part.label}" * (len(claim.parts) > 1) + " (our limit)" * (not part.published)
+        for claim, part in rows
+    ]
     axes.set_yticks(range(len(rows)), [textwrap.fill(label, 26) for label in labels], fontsize=9)
     axes.set(xlim=(0.1, 5), ylim=(len(rows) - 0.5, -0.5))
 
@@ -162,7 +168,7 @@ def claims_chart(claims: Sequence[ClaimResult]) -> Chart | None:
         return None
     caption = "Bars are 95% intervals. A grey arrow is a claim of more, or less, than where it stands."
     return Chart(
-        "Published ratios and ours", caption, render_svg(partial(_paint_claims, claims), 1.2 + 0.4 * count)
+        "Claimed ratios and ours", caption, render_svg(partial(_paint_claims, claims), 1.2 + 0.4 * count)
     )
 
 

@@ -1,69 +1,93 @@
-"""Claims beside our figures, as a table and in sentences."""
+"""Claims beside our figures, as tables and in sentences."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import get_args
 
-from swiftlab.analysis.claims import PROVOKED, WORST_FIRST
-from swiftlab.report.units import figure_range, figure_value
+from swiftlab.analysis.claims import deciding
+from swiftlab.report import findings
 from swiftlab.report.wording import Table
-from swiftlab.summary import ClaimResult, PartResult
+from swiftlab.summary import ClaimResult, ClaimVerdict, Effect, PartResult
 
-# Limits that only a count of 0 stays under. Time-outs are a mean over the trials.
-NONE_BELOW = {"leaks": 1, "failed_checks": 1, "memcached_timeouts": 0.01}
-
-
-def published(part: PartResult) -> str:
-    claimed = figure_value(part.metric, part.claimed)
-    if part.claimed_to:
-        return f"{claimed} to {figure_value(part.metric, part.claimed_to)}"
-    if part.rule == "below" and part.claimed <= NONE_BELOW.get(part.metric, -1):
-        return "none"
-    return claimed if part.rule == "about" else f"{part.rule} {claimed}"
+# By `ClaimResult.published`: the group's title, and the heading of the column that holds what is claimed.
+GROUPS = {
+    True: ("Claims with a published figure", "Published"),
+    False: ("Claims with no published figure, judged by a limit of our own", "Our limit"),
+}
 
 
-def ours(part: PartResult) -> str:
-    return figure_range(part.metric, part.measured, part.low, part.high)
+def groups(claims: Sequence[ClaimResult]) -> list[tuple[str, list[ClaimResult]]]:
+    """Claims with a published figure, and apart from them the others. An empty group is left out."""
+    found = [(title, [c for c in claims if c.published == kind]) for kind, (title, _) in GROUPS.items()]
+    return [(title, own) for title, own in found if own]
 
 
 def why(part: PartResult) -> str:
-    if (part.verdict, part.reason) == PROVOKED:
-        return "A premise, which needs no interval: this run had that condition."
-    if part.verdict == "reproduced":
-        return ""
-    return part.differs or f"{part.reason[0].upper()}{part.reason[1:]}."
+    """The computed reason for a part's verdict, and then any remarks of the experiment's author."""
+    reason = findings.reason(part)
+    computed = f"{'A premise: ' + reason if part.premise else reason[0].upper() + reason[1:]}."
+    return " ".join([*filter(None, [part.unfinished]), computed, *findings.remarks(part)])
+
+
+def in_order(claim: ClaimResult) -> list[PartResult]:
+    """The claim's parts, with the one that decided it first."""
+    first = deciding(claim.parts)
+    return [first, *(part for part in claim.parts if part is not first)]
 
 
 def table(claims: Sequence[ClaimResult], reasons: bool = True) -> Table:
-    """A row for each part. A claim's own verdict stands in its first."""
+    """One group's claims, with a row for each part. A claim's own answers stand in its first."""
     rows = [
         [
-            "" if at else claim.id,
-            "" if at else claim.verdict,
+            *(["", "", ""] if at else [claim.id, claim.effect, claim.verdict]),
             part.label,
-            published(part),
-            ours(part) + (f": {part.verdict}" if len(claim.parts) > 1 else ""),
+            findings.claimed_size(part),
+            findings.ours(part) + (f": {part.effect}, {part.verdict}" if len(claim.parts) > 1 else ""),
             why(part),
         ]
         for claim in claims
-        for at, part in enumerate(claim.parts)
+        for at, part in enumerate(in_order(claim))
     ]
-    head = ["Claim", "Verdict", "Figure", "Published", "Ours (95% interval)", "Likely reason"]
+    head = ["Claim", "Effect", "Size", "Figure", GROUPS[claims[0].published][1], "Ours (95% interval)", "Why"]
     return Table(head, rows) if reasons else Table(head[:-1], [row[:-1] for row in rows])
 
 
-def headline(claims: Sequence[ClaimResult]) -> str:
-    counts = Counter(claim.verdict for claim in claims)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in reversed(WORST_FIRST) if counts[verdict])
-    return f"Of {len(claims)} published claims: {tally}."
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _tally(claims: Sequence[ClaimResult]) -> str:
+    effects, verdicts = Counter(c.effect for c in claims), Counter(c.verdict for c in claims)
+    there = _listed([f"{effect} in {effects[effect]}" for effect in get_args(Effect) if effects[effect]])
+    sizes = _listed(
+        [f"{verdict} in {verdicts[verdict]}" for verdict in get_args(ClaimVerdict) if verdicts[verdict]]
+    )
+    kind = "with a published figure" if claims[0].published else "judged by a limit of our own"
+    count = f"{len(claims)} claim{'s' * (len(claims) > 1)}"
+    return f"Of {count} {kind}, the effect is {there}. The size is {sizes}."
+
+
+def headlines(claims: Sequence[ClaimResult]) -> list[str]:
+    return [_tally(own) for _, own in groups(claims)]
+
+
+def _describe_part(part: PartResult) -> list[str]:
+    if not part.judged:
+        so_far = "" if part.measured is None else f" Ours is {findings.ours(part)}, and the claim is"
+        figures = f"{so_far or ' The claim is'} {findings.claimed_size(part)}."
+        return [f"{part.verdict.capitalize()}, as {part.reason}.{figures}"]
+    if part.premise:
+        return [f"{why(part)} Ours is {findings.ours(part)}."]
+    size = f"As to its size, the verdict is {part.verdict}: {findings.reason(part)}."
+    return [findings.finding(part), size, *findings.remarks(part)]
 
 
 def describe_claim(claim: ClaimResult) -> str:
-    if len(claim.parts) == 1:
-        (part,) = claim.parts
-        found = "" if part.measured is None else f" Ours: {ours(part)}."
-        lines = [f"Published: {published(part)}, in {claim.source}.{found}"]
-    else:
-        lines = [f"Published in {claim.source}."]
-        lines += [f"  {p.label}: published {published(p)}, ours {ours(p)}: {p.verdict}." for p in claim.parts]
-    title = [f"Claim {claim.id}: {claim.text}"] if claim.text else []
-    return "\n".join([*title, *lines, f"Verdict: {claim.verdict}, as {claim.reason}."])
+    """A claim of a single run, for the terminal and the top of its report."""
+    first, *others = parts = in_order(claim)
+    title = f"The claim {claim.id}, from {claim.source}{': ' + claim.text if claim.text else '.'}"
+    lines = [*filter(None, [first.unfinished]), title]
+    if not others:
+        return "\n".join(lines + _describe_part(first))
+    lines.append(f"Over all its parts, the effect is {claim.effect} and the size is {claim.verdict}.")
+    return "\n".join(lines + [f"  {part.label}: {' '.join(_describe_part(part))}" for part in parts])

@@ -12,13 +12,15 @@ from swiftlab.summary import CellResult, Growth, Reading, Summary
 
 
 def _shown(reading: Reading | None) -> str:
-    return figure_range(reading.figure, reading.value, reading.low, reading.high) if reading else "-"
+    if reading is None or reading.value is None:
+        return "unknown" if reading else "-"
+    return figure_range(reading.figure, reading.value, reading.low, reading.high)
 
 
 def _readings_table(readings: list[Reading]) -> Table:
     names = list(dict.fromkeys(reading.variant for reading in readings))
     found = {(reading.figure, reading.variant): reading for reading in readings}
-    figures = dict.fromkeys(reading.figure for reading in readings if reading.value is not None)
+    figures = dict.fromkeys(reading.figure for reading in readings)
     rows = [
         [FIGURE_NAMES[figure], *(_shown(found.get((figure, name))) for name in names)] for figure in figures
     ]

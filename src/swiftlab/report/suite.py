@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from swiftlab.analysis.judge import Analysis
 from swiftlab.base import typed
 from swiftlab.inputs.suite import SuiteFigure
-from swiftlab.report import flames, overview, scorecard
+from swiftlab.report import findings, flames, overview, scorecard
 from swiftlab.report.charts import Chart
 from swiftlab.report.exports import literal, markdown_table
 from swiftlab.report.html import fill
@@ -21,15 +21,17 @@ def repeat_command(plan: SuitePlan) -> str:
     return shlex.join([typed(), "run", plan.source, "--preset", plan.preset, "--seed", str(plan.seed)])
 
 
-def headline(summary: SuiteSummary) -> str:
-    if summary.preset == "smoke":
-        return SMOKE
-    finished = sum(run.status == "complete" for run in summary.runs)
-    return (
-        scorecard.headline(summary.claims)
-        if summary.claims
-        else f"{finished} of {len(summary.runs)} runs finished."
-    )
+def unfinished(summary: SuiteSummary) -> str:
+    """The sentence that comes first in every report of a suite that has not finished, or nothing."""
+    count = sum(run.status != "complete" for run in summary.runs)
+    if not count:
+        return ""
+    return f"The suite has not finished: trials are missing from {count} of its {len(summary.runs)} runs."
+
+
+def headlines(summary: SuiteSummary) -> list[str]:
+    tallies = [SMOKE] if summary.preset == "smoke" else scorecard.headlines(summary.claims)
+    return [*filter(None, [unfinished(summary)]), *tallies] or ["Every run has finished."]
 
 
 def _figure(figure: SuiteFigure, run: Analysis) -> Chart | None:
@@ -61,7 +63,8 @@ def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
         "suite.html",
         plan=plan,
         summary=summary,
-        headline=headline(summary),
+        headlines=headlines(summary),
+        findings=findings,
         scorecard=scorecard,
         charts=list(filter(None, charts)),
         profiles=profiles,
@@ -72,10 +75,10 @@ def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
 
 
 def markdown(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
-    blocks = [f"# swiftlab: {literal(plan.name)}", f"**{literal(headline(summary))}**"]
+    blocks = [f"# swiftlab: {literal(plan.name)}", *(f"**{literal(line)}**" for line in headlines(summary))]
     blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
-    if summary.claims:
-        blocks.append(markdown_table(scorecard.table(summary.claims)))
+    for title, claims in scorecard.groups(summary.claims):
+        blocks += [f"## {title}", markdown_table(scorecard.table(claims))]
     blocks += ["To repeat the run:", f"    {repeat_command(plan)}"]
     blocks += ["## Hardware", markdown_table(_hardware(runs))]
     if plan.suite.differences:

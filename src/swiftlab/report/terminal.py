@@ -16,8 +16,8 @@ from swiftlab.saved import Finding
 from swiftlab.summary import Summary
 
 STYLES = {
-    **dict.fromkeys(("better", "good", "passed", "no leak", "reproduced"), "green"),
-    **dict.fromkeys(("worse", "failed", "leak", "contradicted"), "red"),
+    **dict.fromkeys(("better", "good", "passed", "no leak", "confirmed", "reproduced"), "green"),
+    **dict.fromkeys(("worse", "failed", "leak", "refuted", "contradicted"), "red"),
     "invalid": "bold red",
     "warning": "yellow",
 }
@@ -66,6 +66,8 @@ def show_plan(console: Console, plan: Plan) -> None:
 
 def show_summary(console: Console, summary: Summary) -> None:
     texts = sections.describe(summary)
+    if texts and (notice := wording.unfinished(summary)):
+        say(console, ["", notice], "bold red")
     for text in texts:
         say(console, ["", text.title] if text.title else [""], "underline")
         for line, table in text.leads():
@@ -79,7 +81,8 @@ def show_summary(console: Console, summary: Summary) -> None:
     say(console, changes.sentences(summary) if summary.comparisons else ())
     say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
     if summary.preset != "smoke" and texts:
-        say(console, map(scorecard.describe_claim, summary.claims))
+        for claim in summary.claims:
+            say(console, ["", *scorecard.describe_claim(claim).splitlines()])
     if summary.gate and texts:
         say(
             console,

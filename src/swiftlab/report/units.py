@@ -31,7 +31,8 @@ def _number(name: Metric | Figure, value: float) -> tuple[str, str]:
     if name.endswith("_deviation"):
         return f"{value * 100:.1f}", "%"
     if name.endswith("_share") or name == "scatter":
-        return f"{value * 100:.0f}", "%"
+        # Rounded to 0%, a small share would pass for none.
+        return f"{value * 100:.1g}" if 0.0001 <= abs(value) < 0.0095 else f"{value * 100:.0f}", "%"
     digits = f"{value:,.0f}" if abs(value) >= 10 or value == round(value) else f"{value:.1f}"
     return digits, "/s" if name == "good_per_s" else " s" if name.endswith("_s") else ""
 

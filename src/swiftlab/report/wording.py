@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from swiftlab.analysis.unfinished import notice
 from swiftlab.base import typed
 from swiftlab.metrics import Figure, Metric
 from swiftlab.plan import Plan
@@ -140,22 +141,34 @@ def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:
     ]
 
 
+def unfinished(summary: Summary) -> str:
+    """The sentence that comes first in every report of a run that has not finished, or nothing."""
+    return notice(summary.trials, summary.planned_trials, summary.stop)
+
+
+def own_reason(found: Comparison, summary: Summary) -> str:
+    """A comparison's reason, for a report that has already said that the run has not finished."""
+    return found.reason.removeprefix(unfinished(summary)).strip()
+
+
 def headline(found: Comparison, summary: Summary, rate: float | None = None) -> str:
-    variant, baseline = found.variant, found.baseline
+    variant, baseline, reason = found.variant, found.baseline, own_reason(found, summary)
     if found.verdict == "invalid":
-        return f"No verdict on {variant} against {baseline}: the measurement is invalid. {found.reason}"
+        return f"No verdict on {variant} against {baseline}: the measurement is invalid. {reason}"
     if summary.preset == "smoke":
         return f"{variant} and {baseline} both served requests. {SMOKE}"
     figures = f"it serves {ratio(found.ratio)} the {'good ' * (summary.study == 'errors')}requests per second"
     if rate:
         figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
     figures += f" (95% interval {interval(found.low, found.high)})"
+    if found.trials < (found.planned_trials or 0):
+        count = f"{found.trials} of its {found.planned_trials} trials"
+        return f"No verdict on {variant} against {baseline} from {count}. So far {figures}. {reason}".strip()
     sentence = {
         "better": f"{variant} is faster than {baseline}: {figures}.",
         "worse": f"{variant} is slower than {baseline}: {figures}.",
         "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: {figures}.",
-        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}. "
-        + found.reason,
+        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}. {reason}",
     }[found.verdict]
     expected = summary.study == "errors" or found.bottleneck == ("none" if rate else "proxy")
     return sentence if expected else f"{sentence} {LIMITS[found.bottleneck]}."
@@ -237,11 +250,24 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary) -> Itera
             )
 
 
+def _nurseries(cell: CellResult, found: Comparison) -> str:
+    """A setting of the lab's own that moves a ratio by a quarter or more belongs beside that ratio."""
+    pair = [variant for variant in cell.variants if variant.name in (found.variant, found.baseline)]
+    if len({variant.nursery for variant in pair}) == 1:
+        return ""
+    pinned = " and ".join(f"{v.nursery} for {v.name}" for v in pair if v.nursery)
+    return f" That depends on the size of PyPy's nursery, which is pinned at {pinned}."
+
+
 def describe_cell(cell: CellResult, summary: Summary) -> CellText:
     found = [comparison for comparison in summary.comparisons if comparison.cell == cell.cell]
     # A fixed rate leaves throughput nothing to say.
     leading = [c for c in found if c.metric == ("latency_p90" if cell.rate else "throughput")]
-    headlines = [headline(comparison, summary, cell.rate) for comparison in leading]
+    headlines = [
+        headline(c, summary, cell.rate)
+        + _nurseries(cell, c) * (c.verdict != "invalid" and summary.preset != "smoke")
+        for c in leading
+    ]
     return CellText(
         title=cell_title(cell.cell),
         headlines=headlines,
@@ -252,12 +278,11 @@ def describe_cell(cell: CellResult, summary: Summary) -> CellText:
 
 
 def describe_stop(summary: Summary) -> str | None:
+    """That the run has not finished, with the cause and the remedy."""
     if summary.status == "complete":
         return None
-    why = (
-        f"{summary.stop.cause} {summary.stop.remedy}" if summary.stop else "It was killed, or is still going."
-    )
-    return f"The run has not finished. {why}".strip()
+    stop = summary.stop
+    return f"{unfinished(summary)} {f'{stop.cause} {stop.remedy}' if stop else ''}".strip()
 
 
 def describe_gate(summary: Summary) -> str | None:

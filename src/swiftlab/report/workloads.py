@@ -64,5 +64,6 @@ def describe(summary: Summary) -> list[CellText]:
     if summary.comparisons:
         trials = max(found.trials for found in summary.comparisons)
         facts = [f"{trials} trial{'s' * (trials > 1)} of fresh processes, run {MODES[summary.mode]}."]
-    warnings = list(dict.fromkeys(c.reason for c in summary.comparisons if not (c.steady and c.ratio)))
+    reasons = (wording.own_reason(c, summary) for c in summary.comparisons if not (c.steady and c.ratio))
+    warnings = list(dict.fromkeys(filter(None, reasons)))
     return [CellText("", headlines, tables, facts, warnings, details)] if headlines else []
