@@ -16,8 +16,15 @@ if MYPY:
 PY2 = sys.version_info < (3,)
 # Enough for a small object, and no more: Python allocates it all for each try.
 RECEIVE_BYTES = 8192
+# For a body. What a server announces must not decide how much is allocated.
+MAX_RECEIVE_BYTES = 1 << 20
 MAX_HEAD_BYTES = 1 << 18
 PLAIN_HEADERS = re.compile(r"(?:[A-Za-z0-9-]+: [ -~]*\r\n)*\Z")
+# HTTP clients disagree about a head with a stray control character, or a space in a name, and so about
+# where its body ends. Names may hold bytes beyond ASCII, as those of Swift's metadata do.
+PLAIN_RESPONSE_HEAD = re.compile(
+    r"HTTP/1\.1 [2-5][0-9][0-9](?: [ -~]*)?(?:\r\n[!-9;-~\x80-\xff]+:[\t -~\x80-\xff]*)*\Z"
+)
 # Swift passes a client's headers on, and never a GET's body. A storage server that was promised one
 # would take it from the next request on the connection, which is another client's.
 FRAMING = frozenset(("content-length", "transfer-encoding", "expect", "upgrade"))
@@ -64,6 +71,9 @@ def _receive_head(sock):
     if not data:
         raise Unanswered("the storage server closed the connection")
     while b"\r\n\r\n" not in data:
+        if data.count(b"\n") != data.count(b"\r\n"):
+            # With such line ends, the head may be over already.
+            raise NotPlain()
         more = sock.recv(RECEIVE_BYTES)
         if not more or len(data) > MAX_HEAD_BYTES:
             raise NotPlain()
@@ -82,19 +92,18 @@ class Response(object):
     def __init__(self, sock, method, release):
         # type: (Any, str, Callable[[Any], None]) -> None
         head, self._buffer = _receive_head(sock)
-        lines = head.split("\r\n")
-        version, _, rest = lines[0].partition(" ")
-        status, _, self.reason = rest.partition(" ")
-        if version != "HTTP/1.1" or head.count("\n") >= len(lines) or not _is_count(status):
+        if not PLAIN_RESPONSE_HEAD.match(head):
             raise NotPlain()
+        lines = head.split("\r\n")
+        status, _, self.reason = lines[0].partition(" ")[2].partition(" ")
         self.status = int(status)
 
         self._headers = []  # type: List[Tuple[str, str]]
         self._values = {}  # type: Dict[str, str]
         for line in lines[1:]:
-            name, colon, value = line.partition(":")
+            name, _, value = line.partition(":")
             lower, value = name.lower(), value.strip(" \t")
-            if not colon or line[0] in " \t" or lower in self._values:
+            if lower in self._values:
                 raise NotPlain()
             self._values[lower] = value
             # Each Swift expects what its Python's httplib gives.
@@ -102,7 +111,10 @@ class Response(object):
 
         bodiless = method == "HEAD" or self.status in (204, 304)
         length = "0" if bodiless else self._values.get("content-length", "")
-        if self.status < 200 or "transfer-encoding" in self._values or not _is_count(length):
+        if "transfer-encoding" in self._values or not _is_count(length):
+            raise NotPlain()
+        if self.status == 204 and method != "HEAD" and self._values.get("content-length", "0") != "0":
+            # It announces a body that it must not have, and may yet send it.
             raise NotPlain()
         self._unreceived = int(length) - len(self._buffer)
         if self._unreceived < 0:
@@ -128,7 +140,7 @@ class Response(object):
         chunks = [self._buffer]
         try:
             while missing:
-                chunk = self._sock.recv(missing)
+                chunk = self._sock.recv(min(missing, MAX_RECEIVE_BYTES))
                 if not chunk:
                     self.close()
                     break
@@ -155,7 +167,7 @@ class Response(object):
     def readline(self, size=1024):
         # type: (int) -> bytes
         self._fill(size)
-        return self.read(self._buffer.find(b"\n") + 1 or size)
+        return self.read(self._buffer.find(b"\n", 0, size) + 1 or size)
 
     def getheader(self, name, default=None):
         # type: (str, Any) -> Any
@@ -176,4 +188,4 @@ class Response(object):
 
 def _is_count(text):
     # type: (str) -> bool
-    return bool(text) and not text.strip("0123456789")
+    return 0 < len(text) < 19 and not text.strip("0123456789")
