@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from pydantic import ValidationError
 from support.synthetic import PAIR, SCENARIO, plan_from
 
 from swiftlab.base import BadInput
@@ -88,6 +89,34 @@ def test_notes_in_unknown_keys_are_ignored_with_a_warning(tmp_path, caplog):
     noted = SCENARIO | {"description": "mine", "_name": "old", "sizes": [SCENARIO["sizes"][0] | {"why": 1}]}
     assert plan_from(tmp_path, scenario=noted) == plan_from(tmp_path, scenario=SCENARIO)
     assert "'_name', 'description'" in caplog.text and "sizes[0]" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["one\n# two\nthree", "one\nhttp://two", "one\n[a,]"])
+def test_a_name_of_several_lines_is_kept_whole(tmp_path, name):
+    (tmp_path / "s").write_text(json.dumps(SCENARIO | {"name": name}).replace("\\n", "\n"))
+    assert read_scenario(tmp_path / "s").name == name
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"name": "\n", "sizes": ' + "[" * 5000, "line 2, is nested over 32 deep"),
+        (json.dumps(SCENARIO | {"initial_files": {"tiny": 1, "\ud800": 1}}), "'initial_files"),
+    ],
+    ids=["nesting after a line break in a string", "half of a surrogate pair"],
+)
+def test_what_once_gave_a_traceback_is_explained(tmp_path, text, message):
+    (tmp_path / "s").write_text(text)
+    with pytest.raises(BadInput, match=message) as caught:
+        read_scenario(tmp_path / "s")
+    assert str(caught.value).encode()
+
+
+@pytest.mark.parametrize("key", ["sizes", "crud_profile"])
+def test_a_long_list_of_faults_costs_one_message(key):
+    with pytest.raises(ValidationError) as caught:
+        Scenario.model_validate(SCENARIO | {key: [-1] * 500})
+    assert {error["loc"][1:] for error in caught.value.errors()} <= {(), (0,)}
 
 
 def test_deep_toml_is_refused(tmp_path):

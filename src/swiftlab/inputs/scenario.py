@@ -41,7 +41,9 @@ def _as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-CrudProfile = Annotated[tuple[Annotated[Number, Field(ge=0, le=1e12)], ...], AfterValidator(_four_weights)]
+Weight = Annotated[Number, Field(ge=0, le=1e12)]
+# Lists stop at their first fault, since a long one can hold a gigabyte's worth of error messages.
+CrudProfile = Annotated[tuple[Weight, ...], Field(fail_fast=True), AfterValidator(_four_weights)]
 Size = Annotated[Whole, Field(ge=0, le=MAX_OBJECT_BYTES)]
 Users = Annotated[Whole, Field(ge=1, le=MAX_USERS)]
 ContainerCount = Annotated[Whole, Field(ge=1, le=MAX_CONTAINERS)]
@@ -66,8 +68,8 @@ class SizeClass(Frozen):
 
 class Scenario(Frozen):
     name: Text
-    sizes: tuple[SizeClass, ...] = Field(min_length=1, max_length=1000)
-    initial_files: dict[str, Annotated[Whole, Field(ge=0, le=MAX_PRELOAD)]]
+    sizes: tuple[SizeClass, ...] = Field(min_length=1, max_length=1000, fail_fast=True)
+    initial_files: dict[Name, Annotated[Whole, Field(ge=0, le=MAX_PRELOAD)]]
     crud_profile: CrudProfile
     user_count: Users
     # For ssbench-master. In an experiment the preset sets the length of a trial.

@@ -12,7 +12,8 @@ from swiftlab.base import BadInput
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NESTING = 32
-STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+# It must end where the JSON parser's does, which may be on a later line.
+STRING = r'"(?:[^"\\]|\\(?s:.))*+"?'
 # What editors and web pages leave between values: comments, and spaces that JSON does not count.
 FILLER = re.compile(rf"{STRING}|(//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)|[^\S\n ]|[\u200b\ufeff])")
 TRAILING_COMMA = re.compile(rf"{STRING}|[\[{{,]\s*+(?=,),|(,)(?=\s*+[\]}}])")
@@ -92,7 +93,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
     text = _strict_json(read_text(path), path)
     try:
-        # Not strict, which lets a string hold a tab.
+        # Not strict, which lets a string hold a tab or a line break.
         data = json.loads(text, object_pairs_hook=without_repeats, strict=False)
     except ValueError as error:
         remedy = 'Correct that place. Keys and text need "straight double quotes", with commas between.'
