@@ -12,18 +12,26 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use crate::record::{Cause, OUTCOMES, Outcome};
-use crate::statfile::TYPES;
 use crate::unpack::{Stop, Value, array_length, map_length};
 
+/// ssbench's names for the operations.
+pub const TYPES: [&str; 4] = [
+    "upload_object",
+    "get_object",
+    "update_object",
+    "delete_object",
+];
 const CHUNK_BYTES: u64 = 1 << 20;
 const MAX_RECORD_BYTES: usize = 4 << 20;
 const MAX_CLASSES: usize = 1000;
+/// Names and ids are kept for every class, so a small compressed file could otherwise fill the memory.
+const MAX_NAME_BYTES: usize = 1024;
 
 /// The slowest success of one operation on one class, by first byte and by last byte.
 type Worst = [Option<(f64, String)>; 2];
 
 #[derive(Default, Serialize)]
-struct Trailer {
+pub struct Trailer {
     classes: Vec<String>,
     /// By class, and then by operation.
     worst: Vec<[Worst; 4]>,
@@ -43,15 +51,19 @@ struct Importer {
 }
 
 pub fn main() -> ExitCode {
+    let out = BufWriter::with_capacity(1 << 16, stdout().lock());
+    let trailer = decode(stdin().lock(), out, CHUNK_BYTES);
+    eprintln!("{}", serde_json::json!(trailer));
+    ExitCode::SUCCESS
+}
+
+/// Writes a row to `out` for each record of `input`, which it reads `chunk_bytes` at a time.
+pub fn decode(input: impl Read, out: impl Write, chunk_bytes: u64) -> Trailer {
     let mut importer = Importer::default();
-    if let Err(error) = importer.read(
-        stdin().lock(),
-        BufWriter::with_capacity(1 << 16, stdout().lock()),
-    ) {
+    if let Err(error) = importer.read(input, out, chunk_bytes) {
         importer.trailer.damage = Some(format!("{error:#}"));
     }
-    eprintln!("{}", serde_json::json!(importer.trailer));
-    ExitCode::SUCCESS
+    importer.trailer
 }
 
 fn own_cause(text: &str) -> Option<Cause> {
@@ -92,6 +104,20 @@ fn cause_of(exception: &str, traceback: &str) -> (Cause, String) {
     }
 }
 
+fn count(value: Value) -> Option<u16> {
+    let number = value.number()?;
+    (f64::from(number as u16) == number).then_some(number as u16)
+}
+
+fn latency(value: Value) -> Option<f64> {
+    // ssbench uses the wall clock, so a latency may be negative.
+    value.number().filter(|seconds| seconds.abs() < 1e7)
+}
+
+fn size(value: Value) -> Option<f64> {
+    value.number().filter(|bytes| (0.0..1e15).contains(bytes))
+}
+
 #[derive(Default)]
 struct Fields<'a> {
     operation: Option<usize>,
@@ -103,12 +129,14 @@ struct Fields<'a> {
     corrected: Option<f64>,
     size: Option<f64>,
     bytes: Option<f64>,
-    retries: f64,
-    reconnects: f64,
-    retry_causes: Vec<(Value<'a>, Value<'a>)>,
+    retries: u16,
+    reconnects: u16,
+    retry_causes: Vec<(&'a [u8], u16)>,
     trans_id: &'a [u8],
     exception: Option<&'a [u8]>,
     traceback: &'a [u8],
+    /// Whether a field held a value that it cannot have, which casts doubt on the others too.
+    impossible: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -116,25 +144,26 @@ impl<'a> Fields<'a> {
         let mut found = Self::default();
         for _ in 0..map_length(data)? {
             let (key, value) = (Value::read(data)?, Value::read(data)?);
-            let (words, number) = (value.text().unwrap_or_default(), value.number());
-            // ssbench uses the wall clock, so a latency may be negative.
-            let latency = || number.filter(|seconds| seconds.abs() < 1e7);
-            let size = || number.filter(|bytes| (0.0..1e15).contains(bytes));
+            let words = value.text().unwrap_or_default();
             match key.text().unwrap_or_default() {
                 b"type" => found.operation = TYPES.iter().position(|t| t.as_bytes() == words),
                 b"size_str" => found.class = value.text(),
-                b"worker_id" => found.worker = number,
-                b"completed_at" => found.completed = number,
-                b"first_byte_latency" => found.latencies[0] = latency(),
-                b"last_byte_latency" => found.latencies[1] = latency(),
-                b"total_latency" => found.total = latency(),
-                b"corrected_latency" => found.corrected = latency(),
-                b"size" => found.size = size(),
-                b"bytes" => found.bytes = size(),
-                b"retries" => found.retries = number.unwrap_or(0.0),
-                b"reconnects" => found.reconnects = number.unwrap_or(0.0),
-                b"retry_causes" => found.retry_causes = value.entries(),
-                b"trans_id" => found.trans_id = words,
+                b"worker_id" => found.worker = value.number(),
+                b"completed_at" => found.completed = value.number(),
+                b"first_byte_latency" => found.latencies[0] = found.checked(value, latency),
+                b"last_byte_latency" => found.latencies[1] = found.checked(value, latency),
+                b"total_latency" => found.total = found.checked(value, latency),
+                b"corrected_latency" => found.corrected = found.checked(value, latency),
+                b"size" => found.size = found.checked(value, size),
+                b"bytes" => found.bytes = found.checked(value, size),
+                b"retries" => found.retries = found.checked(value, count).unwrap_or(0),
+                b"reconnects" => found.reconnects = found.checked(value, count).unwrap_or(0),
+                b"retry_causes" => {
+                    found.retry_causes = (value.entries().into_iter())
+                        .filter_map(|(cause, n)| Some((cause.text()?, found.checked(n, count)?)))
+                        .collect();
+                }
+                b"trans_id" => found.trans_id = &words[..words.len().min(MAX_NAME_BYTES)],
                 b"exception" => found.exception = Some(words),
                 b"traceback" => found.traceback = words,
                 _ => {}
@@ -143,18 +172,32 @@ impl<'a> Fields<'a> {
         Ok(found)
     }
 
-    /// The operation, class, worker and time, if the record has all that a report needs.
+    /// Reads a field that may be nil. Any other value that `read` refuses is an impossible one.
+    #[inline]
+    fn checked<T>(&mut self, value: Value, read: impl Fn(Value) -> Option<T>) -> Option<T> {
+        let found = read(value);
+        self.impossible |= found.is_none() && !value.is_nil();
+        found
+    }
+
+    /// The operation, class, worker and time, if the record has all that a report needs and can be true.
     fn essentials(&self) -> Option<(usize, &'a [u8], i64, f64)> {
-        let completed = self.completed.filter(|s| (0.0..4e9).contains(s))?;
-        (self.latencies[1].is_some() || self.exception.is_some()).then_some(())?;
-        Some((self.operation?, self.class?, self.worker? as i64, completed))
+        let took = self.latencies[1].or(self.exception.map(|_| 0.0))?;
+        let completed = self
+            .completed
+            .filter(|s| (took.max(0.0)..4e9).contains(s))?;
+        let class = self.class.filter(|name| name.len() <= MAX_NAME_BYTES)?;
+        let worker = self.worker.filter(|id| *id as i64 as f64 == *id)?;
+        let explained: u64 = self.retry_causes.iter().map(|c| u64::from(c.1)).sum();
+        (!self.impossible && explained <= self.retries.into()).then_some(())?;
+        Some((self.operation?, class, worker as i64, completed))
     }
 }
 
 impl Importer {
-    fn read(&mut self, mut input: impl Read, mut out: impl Write) -> Result<()> {
+    fn read(&mut self, mut input: impl Read, mut out: impl Write, chunk_bytes: u64) -> Result<()> {
         let (mut buffer, mut left_in_array) = (Vec::new(), 0);
-        while input.by_ref().take(CHUNK_BYTES).read_to_end(&mut buffer)? > 0 {
+        while input.by_ref().take(chunk_bytes).read_to_end(&mut buffer)? > 0 {
             let mut rest = &buffer[..];
             while let Some(after) = self.next(rest, &mut left_in_array, &mut out)? {
                 rest = after;
@@ -217,11 +260,10 @@ impl Importer {
         let unused = self.workers.len() as u32;
         let worker = *self.workers.entry(worker).or_insert(unused);
         let (trailer, lossy) = (&mut self.trailer, String::from_utf8_lossy);
-        trailer.reconnects += fields.reconnects as u16 as u64;
+        trailer.reconnects += u64::from(fields.reconnects);
         for (cause, count) in &fields.retry_causes {
-            if let Some(cause) = cause.text().and_then(|name| own_cause(&lossy(name))) {
-                let count = count.number().unwrap_or(0.0) as u16;
-                *trailer.retries.entry(cause.to_string()).or_default() += u64::from(count);
+            if let Some(cause) = own_cause(&lossy(cause)) {
+                *trailer.retries.entry(cause.to_string()).or_default() += u64::from(*count);
             }
         }
 
@@ -249,7 +291,7 @@ impl Importer {
             out.write_all(&(value.unwrap_or(f64::NAN) as f32).to_le_bytes())?;
         }
         out.write_all(&worker.to_le_bytes())?;
-        for value in [class as u16, fields.retries as u16, cause.status] {
+        for value in [class as u16, fields.retries, cause.status] {
             out.write_all(&value.to_le_bytes())?;
         }
         Ok(out.write_all(&[operation as u8, cause.outcome as u8])?)

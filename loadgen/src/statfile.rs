@@ -7,16 +7,11 @@ use std::time::SystemTime;
 use rmp::Marker;
 use rmp::encode::{write_f64, write_map_len, write_uint};
 
+use crate::import::TYPES;
 use crate::plan::Plan;
 use crate::record::{Record, now_ns};
 use crate::workload::Operation;
 
-pub const TYPES: [&str; 4] = [
-    "upload_object",
-    "get_object",
-    "update_object",
-    "delete_object",
-];
 /// ssbench's name for the object that a no-op lacks.
 const NO_NAME: &[u8] = b"who_cares";
 

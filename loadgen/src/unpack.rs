@@ -54,6 +54,8 @@ impl<'a> Value<'a> {
                 let (bytes, rest) = rest.split_first_chunk().ok_or(Stop::NeedsMore)?;
                 (Self::Number(f64::from_be_bytes(*bytes)), rest)
             }
+            // No writer uses this byte, though the general decoder takes it for nil.
+            Marker::Reserved => return Err(Stop::Damaged),
             _ => return Self::read_any(data),
         };
         *data = rest;
@@ -89,6 +91,10 @@ impl<'a> Value<'a> {
             Self::Number(number) if number.is_finite() => Some(number),
             _ => None,
         }
+    }
+
+    pub fn is_nil(self) -> bool {
+        matches!(self, Self::Other(encoded) if encoded == [Marker::Null.to_u8()])
     }
 
     /// Of a map. Anything else has none.

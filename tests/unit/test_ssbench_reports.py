@@ -17,6 +17,7 @@ from swiftlab.ssbench import classic, figures, results
 pytestmark = pytest.mark.generator
 HEADER, RECORDS = read_stat(UPSTREAM / "mixed.stat.gz")
 PLAIN = gzip.decompress((UPSTREAM / "mixed.stat.gz").read_bytes())
+OURS = {"seed": 1, "threads": 1, "complete": True, "skipped_draws": 0}
 FAILED = {
     "type": "delete_object",
     "size_str": "photo",
@@ -110,8 +111,57 @@ def test_any_value_in_any_field_is_used_or_left_out(load):
     keys = [*RECORDS[0], "size", "bytes", "total_latency", "corrected_latency", "retry_causes", "exception"]
     records = [record | {rng.choice(keys): rng.choice(junk)} for record in RECORDS]
     found = load(records)
-    assert 250 < found.total.count < 400 and "left out" in found.warnings[0]
+    left_out = len(RECORDS) - found.total.count - found.total.errors
+    assert 100 < found.total.count < 400 and found.warnings[0].startswith(f"{left_out} records lack")
     assert classic.text(found) and json.loads(found.model_dump_json())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"retries": 70_000},
+        {"retries": -1},
+        {"retries": 0.5},
+        {"reconnects": 1e300},
+        {"retries": 1, "retry_causes": {"HTTP 503": 2}},
+        {"retries": 1, "retry_causes": {"HTTP 503": -1}},
+        {"first_byte_latency": float("nan")},
+        {"total_latency": "slow"},
+        {"size": -1},
+        {"worker_id": 0.5},
+        {"completed_at": 0},
+        {"size_str": "x" * 2000},
+    ],
+    ids=lambda change: f"{change}"[:60],
+)
+def test_a_record_with_an_impossible_value_is_left_out_with_a_warning(load, change):
+    found = load([*RECORDS, RECORDS[0] | change])
+    assert found.operations == load(RECORDS).operations and found.worker_count == 2
+    assert [warning[:14] for warning in found.warnings] == ["1 records lack"]
+
+
+def test_a_file_cut_between_records_is_not_taken_as_whole(load):
+    assert load(RECORDS).warnings == []
+    assert "only 150 of the run's 400 operations" in load(RECORDS[:150]).warnings[0]
+    ours = HEADER | {"swiftlab": OURS | {"skipped_draws": 250}}
+    assert not any("holds only" in warning for warning in load(RECORDS[:150], ours).warnings)
+    assert "only 149 of the run's 150 operations" in load(RECORDS[:149], ours).warnings[0]
+    assert load(RECORDS, HEADER | {"run_seconds": 13}).warnings == []
+    assert "only 13 of the run's 60 seconds" in load(RECORDS, HEADER | {"run_seconds": 60}).warnings[0]
+
+
+def test_a_wrong_clock_is_pointed_out(load):
+    last = max(record["completed_at"] for record in RECORDS)
+    late = load([*RECORDS, RECORDS[0] | {"completed_at": last + 3600}])
+    assert "No operation succeeded for 3,600 seconds" in late.warnings[0]
+    assert sum(late.requests_by_second) == 401 and late.requests_by_second[-2:] == [0, 1]
+    backwards = load([*RECORDS, RECORDS[0] | {"last_byte_latency": -5000}])
+    assert "latencies are negative" in backwards.warnings[0] and backwards.achieved_concurrency is None
+
+
+def test_a_window_too_short_for_any_clock_gives_no_rate(load):
+    found = load([RECORDS[0] | {"completed_at": 5e-324, "last_byte_latency": 5e-324}])
+    assert (found.total.count, found.total.requests_per_second) == (1, None)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +173,10 @@ def test_any_value_in_any_field_is_used_or_left_out(load):
         (msgpack.packb({"version": "1"}), "'_scenario_data' is missing"),
         (msgpack.packb(HEADER) + b"\x91" * 10_000, "damaged"),
         (msgpack.packb(HEADER) + b"\x91\x81\xdb\xff\xff\xff\xff" + bytes(6 << 20), "larger than 4 MiB"),
+        (msgpack.packb(HEADER) + b"\x91\x81\xa7retries\xc1", "damaged"),
+        (b"\xdd\x00\x3f\xff\xff" * 500, "cannot be decoded"),
+        (msgpack.packb(HEADER | {"user_count": -6}), "'user_count' is missing or wrong"),
+        (msgpack.packb(HEADER | {"swiftlab": OURS | {"skipped_draws": -1}}), "'swiftlab.skipped_draws'"),
         (gzip.compress(PLAIN)[:-8] + bytes(8), "damaged: CRC"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

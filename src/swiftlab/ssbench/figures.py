@@ -19,6 +19,11 @@ from swiftlab.ssbench.tally import LATENCIES, Part, Tally
 
 MAX_SPAN_S = 366 * 86_400
 MIN_STEADY_S = 4
+# No clock that writes these files ticks faster.
+MIN_WINDOW_S = 1e-9
+MAX_SILENCE_S = 60
+# The share of a timed run that its records must span, give or take a second.
+MIN_SPAN_SHARE = 0.9
 SATURATED = 0.9
 KEPT_RATE, KEPT_RATE_SLACK_S = 0.95, 0.5
 
@@ -112,7 +117,7 @@ def _group(parts: dict[tuple[int, int], Part], found: Results, percentile: int) 
     def per_second(amount: float) -> float | None:
         if not count:
             return 0
-        return amount / window_s if window_s > 0 and math.isfinite(amount) else None
+        return amount / window_s if window_s >= MIN_WINDOW_S and math.isfinite(amount) else None
 
     def worst(kind: int) -> str | None:
         pairs = (found.trailer.worst[size][operation][kind : kind + 1] for size, operation in parts)
@@ -156,8 +161,57 @@ def _steady(tally: Tally) -> tuple[float | None, float | None]:
     seconds = range(tally.opening[0] + 1, int(tally.latest_start)) if tally.opening else range(0)
     if len(seconds) < MIN_STEADY_S:
         return None, None
-    counts, half = [tally.good_by_second[second] for second in seconds], len(seconds) // 2
-    return sum(counts) / len(counts), sum(counts[-half:]) / sum(counts[:half]) if any(counts[:half]) else None
+    half = len(seconds) // 2
+    whole, first, last = (
+        sum(count for second, count in tally.good_by_second.items() if second in span)
+        for span in (seconds, seconds[:half], seconds[-half:])
+    )
+    return whole / len(seconds), last / first if first else None
+
+
+def _histogram(tally: Tally) -> list[int]:
+    """Successes in each second, from the first that has one to the last."""
+    if not tally.opening:
+        return []
+    counts = [0] * (max(tally.good_by_second) - tally.opening[0] + 1)
+    for second, count in tally.good_by_second.items():
+        counts[second - tally.opening[0]] = count
+    return counts
+
+
+def _ran_backwards(total: Group) -> bool:
+    return any(series and series.min < 0 for series in total.latency.values())
+
+
+def _shortfall(figures: Figures, found: Results, tally: Tally) -> str | None:
+    """Says what the file holds if its header promises more: the only sign of a cut between records."""
+    header, extras = figures.header, figures.header.swiftlab
+    if header.run_seconds:
+        span_s = max(tally.latest - tally.earliest, 0)
+        # Slow pacing and skipped draws leave time without records, and ssbench does not time a failure.
+        sparse = extras and (extras.skipped_draws or (extras.rate and extras.rate < 1))
+        untimed = figures.total.errors and not figures.total.count
+        short = not (sparse or untimed) and span_s + 1 < MIN_SPAN_SHARE * header.run_seconds
+        return f"{span_s:,.0f} of the run's {header.run_seconds:,} seconds" if short else None
+    held = figures.total.count + figures.total.errors + found.trailer.unreadable
+    undone = (extras.skipped_draws or 0) + (extras.unsent_draws or 0) if extras else 0
+    promised = (header.operation_count or 0) - undone
+    return f"{held:,} of the run's {promised:,} operations" if held < promised else None
+
+
+def _clock_warnings(figures: Figures, tally: Tally) -> Iterator[str]:
+    """ssbench's times come from each worker's wall clock, which may be wrong or be set during a run."""
+    if _ran_backwards(figures.total):
+        yield "Some latencies are negative, so a worker's clock was set back. Its times cannot be trusted."
+    if tally.opening:
+        extras, latency = figures.header.swiftlab, figures.total.latency["last_byte"]
+        expected_s = (latency.max if latency else 0) + (1 / extras.rate if extras and extras.rate else 0)
+        silence_s = np.diff([*sorted(tally.good_by_second), int(tally.latest)]).max()
+        if silence_s > MAX_SILENCE_S + expected_s:
+            yield (
+                f"No operation succeeded for {silence_s:,} seconds, and the rates count that time. "
+                "If the load did not stall, check the clocks of the workers."
+            )
 
 
 def _warnings(figures: Figures, found: Results, tally: Tally) -> Iterator[str]:
@@ -168,8 +222,15 @@ def _warnings(figures: Figures, found: Results, tally: Tally) -> Iterator[str]:
         yield "The file was never finished, so the run may have been killed. Skipped draws are unknown."
     elif extras and not extras.complete:
         yield "The run was stopped before its end."
+    elif held := _shortfall(figures, found, tally):
+        skipping = "" if extras else ", or ssbench skipped draws that found no object"
+        yield f"The file holds only {held}. It was cut off, or the run was stopped{skipping}."
     if trailer.unreadable:
-        yield f"{trailer.unreadable:,} records lack a field that a report needs, and are left out."
+        yield (
+            f"{trailer.unreadable:,} records lack a field that a report needs, or hold an impossible value, "
+            "and are left out."
+        )
+    yield from _clock_warnings(figures, tally)
     if total.errors:
         share = total.errors / (total.count + total.errors)
         yield f"{share:.1%} of the operations failed. Rates and latencies count only the others."
@@ -201,10 +262,8 @@ def load(path: Path, percentile: int) -> Figures:
     blocks = _blocks(tally, found, percentile)
     if tally.opening:
         start, stop = tally.opening[0] - tally.opening[1], max(tally.good_by_second)
-        seconds = range(tally.opening[0], stop + 1)
     else:
         start, stop = (int(tally.earliest), int(tally.latest)) if tally.parts else (0, 0)
-        seconds = range(0)
     retries = dict(found.trailer.retries)
     if (untold := blocks["total"].retries - sum(retries.values())) > 0:
         retries["of unknown cause"] = untold
@@ -221,10 +280,12 @@ def load(path: Path, percentile: int) -> Figures:
         worker_count=len(per_worker),
         requests_per_worker=_series([per_worker], percentile),
         operations=blocks,
-        requests_by_second=[tally.good_by_second[second] for second in seconds],
+        requests_by_second=_histogram(tally),
         steady_requests_per_second=steady,
         drift=drift,
-        achieved_concurrency=tally.busy_s / span if span > 0 and all_timed else None,
+        achieved_concurrency=tally.busy_s / span
+        if span >= MIN_WINDOW_S and all_timed and tally.busy_s >= 0
+        else None,
         errors_by_cause=found.trailer.errors,
         retries_by_cause=retries,
         reconnects=found.trailer.reconnects,

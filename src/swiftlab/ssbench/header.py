@@ -10,6 +10,7 @@ from swiftlab.inputs.scenario import Scenario
 # The release whose formats these are. Scripts look for it in a report's first line.
 SSBENCH_VERSION = "0.3.9"
 Amount = Annotated[float, Field(ge=0, le=1e24)]
+Count = Annotated[int, Field(ge=0)]
 Weights = Annotated[list[Amount], Field(min_length=4)]
 
 
@@ -39,28 +40,28 @@ class Extras(_Loose):
     """What our generator adds, under a key that ssbench ignores. The last five are known at the end."""
 
     version: str = __version__
-    seed: int
-    threads: int
-    rate: float | None = None
+    seed: Count
+    threads: Count
+    rate: Amount | None = None
     body: str = "fill"
     verify: bool = False
-    warm_up_s: float = 0
+    warm_up_s: Amount = 0
     policy: str | None = None
     noop: bool = False
     complete: bool | None = None
-    skipped_draws: int | None = None
-    unsent_draws: int | None = None
-    generator_cpu_s: float | None = None
-    generator_wall_s: float | None = None
+    skipped_draws: Count | None = None
+    unsent_draws: Count | None = None
+    generator_cpu_s: Amount | None = None
+    generator_wall_s: Amount | None = None
 
 
 class Header(_Loose):
     scenario: SavedScenario = Field(alias="_scenario_data")
     version: str
-    user_count: int
-    container_count: int
-    operation_count: int | None
-    run_seconds: int | None
+    user_count: Count
+    container_count: Count
+    operation_count: Count | None
+    run_seconds: Count | None
     delete_after: int | str | None = None
     swiftlab: Extras | None = None
 

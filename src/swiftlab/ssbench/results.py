@@ -43,6 +43,8 @@ ROW = np.dtype(
 CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 1 << 20
 MAX_HEADER_BYTES = 4 << 20
+# In one list or table of the header. The unpacker allocates whatever length a list announces.
+MAX_HEADER_ITEMS = 10_000
 GZIP_MAGIC = b"\x1f\x8b"
 NOT_RESULTS = "Give the .stat.gz file that `ssbench-master run-scenario` saved."
 
@@ -120,7 +122,13 @@ def _as_text(value: Any, depth: int = 0) -> Any:
 
 def _read_header(stream: _Stream, path: Path) -> tuple[Header, bytes]:
     """The header, and what was read beyond it."""
-    unpacker = msgpack.Unpacker(raw=True, strict_map_key=False, max_buffer_size=MAX_HEADER_BYTES)
+    unpacker = msgpack.Unpacker(
+        raw=True,
+        strict_map_key=False,
+        max_buffer_size=MAX_HEADER_BYTES,
+        max_array_len=MAX_HEADER_ITEMS,
+        max_map_len=MAX_HEADER_ITEMS,
+    )
     data = b""
     try:
         while len(data) < MAX_HEADER_BYTES and (chunk := stream.read()):
