@@ -71,12 +71,13 @@ def check_figures(found: Figures) -> None:
     report, total = json.loads(found.model_dump_json()), found.total
     # delete_after is only repeated, as ssbench repeats it.
     assert set(negatives(report.pop("header"))) <= {"delete_after"}, "a negative number in the header"
+    # ssbench's arithmetic rounds the start down by up to a second.
+    assert report.pop("start_time") > -1, "a start before 1970"
     assert found.warnings or not negatives(report), "a negative figure, with no warning"
     assert sum(found.requests_by_second) == total.count, "the histogram has another count"
     assert sum(found.errors_by_cause.values()) == total.errors, "the causes have another count of errors"
     assert sum(found.retries_by_cause.values()) == total.retries, "the causes have another count of retries"
     assert (total.requests_per_second or 0) <= total.count * 1e9, "an impossible rate"
-    assert found.start_time >= 0, "a start before 1970"
     assert found.warnings or len(found.requests_by_second) < 86_400, "a day without records, and no warning"
 
 

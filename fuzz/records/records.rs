@@ -101,3 +101,35 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         }
     }
 });
+
+/// Gives one field of one record another value, and keeps that record alone.
+fn swap_value(data: &[u8], rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
+    let Value::Map(mut entries) = rng.choice(reference(data)?)? else {
+        return None;
+    };
+    rng.choice(&mut entries)?.1 = match rng.u8(..4) {
+        0 => Value::from(rng.i64(..) >> rng.u8(..64)),
+        1 => Value::from(f64::from_bits(rng.u64(..))),
+        2 => Value::from(rng.choice([0.5, -0.5, f64::NAN, f64::INFINITY])?),
+        _ => rng.choice([Value::Nil, Value::from(true), Value::from("1")])?,
+    };
+    let mut out = Vec::new();
+    rmpv::encode::write_value(&mut out, &Value::Array(vec![Value::Map(entries)])).ok()?;
+    Some(out)
+}
+
+// Changed bytes seldom leave a record valid, so half of the changes swap a whole value.
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    match rng
+        .bool()
+        .then(|| swap_value(&data[..size], &mut rng))
+        .flatten()
+    {
+        Some(swapped) if swapped.len() <= max_size => {
+            data[..swapped.len()].copy_from_slice(&swapped);
+            swapped.len()
+        }
+        _ => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
+    }
+});
