@@ -1,11 +1,14 @@
-"""Everything that a run will do, as planner.py resolves it. Pure."""
+"""Everything that a run will do, as planner.py resolves it."""
 
 import hashlib
 import math
 import random
-import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Self
 
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
+
+from swiftlab import hiding
 from swiftlab.base import Frozen
 from swiftlab.cpus import CpuPlan
 from swiftlab.inputs.claim import Claim
@@ -14,26 +17,17 @@ from swiftlab.inputs.scenario import Scenario
 from swiftlab.inputs.variant import Profiler
 from swiftlab.inputs.workload import Workload
 from swiftlab.metrics import Study
+from swiftlab.secret_names import fetched_as_secrets
 
 FORMAT = 1
 CHUNK_BYTES = 65_536
 DEFAULT_WARM_REQUESTS = 1000
-# `user_` lines hold tempauth's keys.
-SECRET_NAME = re.compile(
-    r"pass|secret|credential|(^|_)(key|token)($|_(?!cache_time$))|^user(64)?_", re.IGNORECASE
-)
-HIDDEN = "<hidden>"
 # How proxy-server.conf names a filter of the package in middleware/.
 TUNING = "egg:swiftlab-tuning#"
 
 Sections = dict[str, dict[str, str]]
 # Each start of proxies, in order: the trial's number, and the cells that they serve.
 Starts = list[tuple[int, list[int]]]
-
-
-def is_secret(name: str, value: object) -> bool:
-    """Settings and variables are always text. A workload's number, such as `passes`, is no secret."""
-    return isinstance(value, str) and bool(SECRET_NAME.search(name))
 
 
 class Variant(Frozen):
@@ -78,8 +72,9 @@ class Variant(Frozen):
         return f"proxy:{self.image_tag}"
 
     def secrets(self) -> list[str]:
-        tables = [self.environment, self.parameters, *self.settings.values()]
-        return [value for table in tables for key, value in table.items() if is_secret(key, value)]
+        settings = {f"{s}.{key}": value for s, own in self.settings.items() for key, value in own.items()}
+        tables = self.environment, self.parameters, settings
+        return [part for table in tables for item in table.items() for part in hiding.secrets_in(*item)]
 
 
 class Cell(Frozen):
@@ -118,11 +113,44 @@ class Cell(Frozen):
         return repr((variants, self.cpus.proxy, self.cluster, self.operations, number))
 
     def workers(self, variant: int) -> int:
-        own = self.variants[variant].settings.get("DEFAULT", {}).get("workers", "")
+        settings = self.variants[variant].settings
+        places = ("DEFAULT", "set workers"), ("app:proxy-server", "set workers"), ("DEFAULT", "workers")
+        own = next(
+            (settings[section][key] for section, key in places if key in settings.get(section, ())), ""
+        )
         return max(1, int(own)) if own.isdecimal() else self.cpus.proxy_workers
 
 
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from _strings([*value, *value.values()])
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _strings(inner)
+    elif isinstance(value, str):
+        yield value
+
+
+def _hidden(data: dict[str, Any]) -> dict[str, Any]:
+    """Hides the secrets in a plan's fields, and remembers them so that no later output can quote them."""
+    variants = [variant for cell in data["cells"] for variant in cell["variants"]]
+    confs = [*(variant["settings"] for variant in variants), data["proxy_conf"]]
+    parts = [part for claim in data["claims"] for part in (claim, *claim["also"])]
+    tables = [("", cell["factors"]) for cell in data["cells"]]
+    tables += [("", part[key]) for part in parts for key in ("cell", "against")]
+    tables += [("", variant[key]) for variant in variants for key in ("environment", "parameters")]
+    tables += [(f"{section}.", values) for conf in confs for section, values in conf.items()]
+    numbering, fetched = hiding.Numbering(), {name for conf in confs for name in fetched_as_secrets(conf)}
+    for prefix, table in tables:
+        table.update({key: numbering.hide(prefix + key, value, fetched) for key, value in table.items()})
+    hiding.remember(numbering.secrets(), public=_strings(data | {"description": None, "workload": None}))
+    return data
+
+
 class Plan(Frozen):
+    """Only the planner's own plan holds secrets. One that is read from a file has them hidden."""
+
+    holds_secrets: bool = Field(False, exclude=True)
     format: int = FORMAT
     experiment: str
     source: str
@@ -147,6 +175,14 @@ class Plan(Frozen):
     proxy_conf: Sections
     cells: tuple[Cell, ...]
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _hide_unless_held(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Earlier versions saved some secrets, which must not reach what is made from their runs."""
+        plan = validate(data)
+        hidden = _hidden(plan.model_dump())
+        return plan if plan.holds_secrets else validate(hidden)
+
     @property
     def names(self) -> list[str]:
         return [variant.name for variant in self.cells[0].variants]
@@ -156,14 +192,7 @@ class Plan(Frozen):
         return any(variant.auth_url for variant in self.cells[0].variants)
 
     def without_secrets(self) -> "Plan":
-        data = self.model_dump()
-        tables = list(data["proxy_conf"].values())
-        for cell in data["cells"]:
-            for variant in cell["variants"]:
-                tables += [variant["environment"], variant["parameters"], *variant["settings"].values()]
-        for table in tables:
-            table.update({key: HIDDEN for key, value in table.items() if is_secret(key, value)})
-        return Plan.model_validate(data)
+        return Plan.model_validate(self.model_dump())
 
     def start_order(self, trial: int) -> list[int]:
         """Each variant starts first, and gets each set of containers, equally often."""

@@ -7,8 +7,9 @@ from typing import Any
 
 from swiftlab.base import BadInput
 from swiftlab.cpus import Layout
+from swiftlab.hiding import Numbering
 from swiftlab.inputs.catalog import Inputs
-from swiftlab.inputs.claim import check_claims
+from swiftlab.inputs.claim import Claim, Part, check_claims
 from swiftlab.inputs.experiment import (
     ClusterShape,
     Driver,
@@ -23,7 +24,8 @@ from swiftlab.inputs.reading import suggest, validate
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.inputs.variant import SweptVariant, VariantFile
 from swiftlab.metrics import Study
-from swiftlab.plan import HIDDEN, Cell, Plan, is_secret
+from swiftlab.plan import Cell, Plan
+from swiftlab.secret_names import fetched_as_secrets
 from swiftlab.variants import merge, resolve_variant
 
 MAX_CELLS = 256
@@ -66,9 +68,7 @@ def _resolve_cell(
     shared = validate(SweptVariant, swept("variant"), f"{source}.variant").model_dump(exclude_none=True)
     checked |= shared | {"rate": load.rate or "off"}
     factors = {
-        ".".join(key[1:]): (HIDDEN if is_secret(key[-1], value) else value)
-        if key[0] in ("settings", "parameters")
-        else checked[key[1]]
+        ".".join(key[1:]): value if key[0] in ("settings", "parameters") else checked[key[1]]
         for key, value in point.items()
     }
 
@@ -161,8 +161,30 @@ def _resolve_cells(inputs: Inputs, preset: Preset, layout: Layout) -> tuple[list
             f"{source}: none of 'sweeps' is for the preset {preset}.", "Add it to one's `presets`."
         )
     if any(cell.factors == other.factors for cell, other in itertools.combinations(cells, 2)):
-        raise BadInput(f"{source}: 'sweep' gives a cell twice.", "List each value once, and sweep no secret.")
+        raise BadInput(f"{source}: 'sweep' gives a cell twice.", "List each value once.")
     return cells, every
+
+
+class _Labels:
+    """Hides swept secrets in the factors by which cells are named, and by which claims pick them."""
+
+    def __init__(self, cells: list[Cell], inputs: Inputs) -> None:
+        confs = [inputs.proxy_conf, *(variant.settings for cell in cells for variant in cell.variants)]
+        self._fetched = {name for conf in confs for name in fetched_as_secrets(conf)}
+        self._numbering = Numbering()
+
+    def _hide(self, factors: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._numbering.hide(name, value, self._fetched) for name, value in factors.items()}
+
+    def cell(self, cell: Cell) -> Cell:
+        return cell.model_copy(update={"factors": self._hide(cell.factors)})
+
+    def claim(self, claim: Claim) -> Claim:
+        def picks(part: Part) -> dict[str, Any]:
+            return {"cell": self._hide(part.cell), "against": self._hide(part.against)}
+
+        also = tuple(part.model_copy(update=picks(part)) for part in claim.also)
+        return claim.model_copy(update=picks(claim) | {"also": also})
 
 
 def _check_study(plan: Plan) -> None:
@@ -245,12 +267,16 @@ def _plan(
             f"{inputs.source}: 'baseline' is '{baseline}', not a variant.", suggest(baseline, names)
         )
     cells, every = _resolve_cells(inputs, preset, layout)
-    check_claims(experiment.claims, study, names, baseline, [cell.factors for cell in every], inputs.source)
+    labels = _Labels(every, inputs)
+    every, cells = list(map(labels.cell, every)), list(map(labels.cell, cells))
+    claims = tuple(map(labels.claim, experiment.claims))
+    check_claims(claims, study, names, baseline, [cell.factors for cell in every], inputs.source)
     for cell in cells if driver == "ssbench" else ():
         _check_for_ssbench(cell, inputs.source)
 
     own_timing = experiment.presets.get(preset, Timing()).model_dump(exclude_unset=True)
     plan = Plan(
+        holds_secrets=True,
         experiment=inputs.name,
         source=inputs.source,
         description=experiment.description,
@@ -267,7 +293,7 @@ def _plan(
         baseline=baseline,
         margin=experiment.margin,
         timing=PRESETS[preset].model_copy(update=own_timing),
-        claims=experiment.claims,
+        claims=claims,
         proxy_conf=inputs.proxy_conf,
         cells=tuple(cells),
     )

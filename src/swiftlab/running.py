@@ -10,13 +10,11 @@ from rich.console import Console
 from swiftlab.analysis.judge import Analysis, analyse
 from swiftlab.base import BadInput, LabError, typed
 from swiftlab.forecast import trial_guesses_s
-from swiftlab.inputs import catalog
 from swiftlab.lab import remote, state
 from swiftlab.lab.cluster import Cluster, engine_errors
 from swiftlab.lab.run import describe_environment, execute, unfinished_starts
 from swiftlab.lab.shelf import Shelf
 from swiftlab.plan import Plan
-from swiftlab.planner import make_plan, with_gate
 from swiftlab.report import exports, terminal
 from swiftlab.report.progress import Progress
 from swiftlab.saved import Environment
@@ -24,30 +22,6 @@ from swiftlab.store import Folder, RunFolder
 from swiftlab.summary import Summary
 
 GATE_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
-
-
-def plan_again(folder: RunFolder, source: str | None) -> Plan:
-    saved, layout = folder.plan(), state.lab_layout()
-    # The saved plan holds no secrets, so a variant that has any needs its file again.
-    if source or any(variant.secrets() for variant in saved.cells[0].variants):
-        inputs = catalog.load(source or saved.source)
-        plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
-        plan = with_gate(plan, saved.fail_if_slower)
-    else:
-        cells = tuple(
-            c.model_copy(
-                update={"cpus": layout.plan(c.limits.proxy_cores, at_least=c.limits.min_proxy_cores)}
-            )
-            for c in saved.cells
-        )
-        plan = saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": cells})
-    public = plan.without_secrets()
-    if changed := [key for key, value in saved if key != "source" and value != getattr(public, key)]:
-        raise BadInput(
-            f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
-            "Undo the change to the experiment, swift-conf/ or the CPU settings, or start a new run.",
-        )
-    return plan
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from swiftlab.base import BadInput
+from swiftlab.hiding import in_file
 from swiftlab.paths import hand_over, make_folder, require_kept
 from swiftlab.plan import FORMAT, Plan
 from swiftlab.records import with_every_field
@@ -62,6 +63,7 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         draft = self.path / f".{name}.part"
+        text = in_file(name, text)
         draft.write_text(text if text.endswith("\n") else text + "\n", encoding="utf-8", newline="")
         _seal(draft)
         draft.replace(self.path / name)

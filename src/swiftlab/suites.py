@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from swiftlab import running
+from swiftlab import resuming, running
 from swiftlab.analysis.suite import summarise
 from swiftlab.base import BadInput, LabError
 from swiftlab.cpus import Layout
@@ -178,7 +178,7 @@ def run(console: Console, source: str, preset: Preset, seed: int, out: Path | No
 
 def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
     runs = list(folder.runs().values())
-    plans = [running.plan_again(run, None) for run in runs]
+    plans = [resuming.plan_again(run, None) for run in runs]
     starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
     _show_plan(console, folder.plan(), plans, starts)
     if dry_run:

@@ -159,6 +159,8 @@ class Difference(Frozen):
     name: str
     value: str | None
     baseline_value: str | None
+    # False where an earlier version hid both values, so that they may be equal.
+    known: bool = True
 
 
 class Gate(Frozen):

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+from swiftlab import paste_config
 from swiftlab.base import BadInput
 from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.reading import suggest
@@ -26,7 +27,13 @@ def merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
 def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:
     """Swift ignores a section that nothing uses, so a typo would measure no change at all."""
     for section, values in settings.items():
-        if section not in known and not DEFINING & set(values):
+        if ":policy:" in section and section not in known and not DEFINING & set(values):
+            if not paste_config.POLICY_SECTION.fullmatch(section):
+                raise BadInput(
+                    f"{where}: Swift does not read a section '{section}'.",
+                    "Write proxy-server:policy:N, where N is the policy's index in swift-conf/swift.conf.",
+                )
+        elif section not in known and not DEFINING & set(values):
             raise BadInput(f"{where}: proxy-server.conf has no section '{section}'.", suggest(section, known))
 
 
@@ -42,16 +49,19 @@ def _tuning(names: list[str], conf: Sections) -> Sections:
 
 def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections, inputs: Inputs) -> Sections:
     where = f"{inputs.source}: variants.{name}"
-    settings = merge(parent.settings, own.settings)
+    below = merge(inputs.proxy_conf, parent.settings)
+    settings = merge(parent.settings, paste_config.carry_sets(own.settings, below))
     if line := own.pipeline or parent.pipeline:
         settings = merge(settings, {"pipeline:main": {"pipeline": line}})
     named = [*parent.middleware, *own.middleware, *(line or "").split()]
     settings = merge(_tuning(named, merge(inputs.proxy_conf, settings)), settings)
     _check_sections(settings, inputs.proxy_conf, f"{where}.settings")
     _check_sections(swept, merge(inputs.proxy_conf, settings), f"{inputs.source}: sweep.settings")
-    settings = merge(settings, swept)
+    settings = merge(settings, paste_config.carry_sets(swept, merge(inputs.proxy_conf, settings)))
 
     conf = merge(inputs.proxy_conf, settings)
+    paste_config.check(swept, conf, f"{inputs.source}: sweep.settings")
+    paste_config.check(settings, conf, f"{where}.settings")
     pipeline = conf["pipeline:main"]["pipeline"].split()
     if added := [*parent.middleware, *own.middleware]:
         # After auth, and ahead of the closing "proxy-logging proxy-server".

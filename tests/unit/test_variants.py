@@ -144,7 +144,7 @@ def test_a_folders_identity_follows_its_code_alone(tmp_path):
 def test_a_failed_build_quotes_its_last_step():
     log = "Step 1\n ---> Running in 1a\nfine\nStep 2\n ---> Running in 2b\n"
     log += "\x1b[91mERROR: no https://me:key@example.invalid/x\n\nRemoving intermediate container 2b\n"
-    assert telling_lines(log) == ["ERROR: no https://example.invalid/x"]
+    assert telling_lines(log) == ["ERROR: no https://<hidden>@example.invalid/x"]
 
 
 def test_every_difference_is_listed_and_nothing_else(tmp_path):

@@ -1,16 +1,26 @@
-"""Sets two saved runs side by side."""
+"""Sets two saved runs side by side: whether their ratios agree, and what differed between them."""
 
 import hashlib
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from swiftlab.analysis.judge import Analysis
+from swiftlab.hiding import HIDDEN, MARKER, unnumbered
+from swiftlab.plan import Cell
 from swiftlab.summary import Comparison
+
+# Every other field of a plan is compared, so a new one needs no mention here. These are the seed, and
+# the path of the experiment with the name and the command line that follow from it.
+NOT_COMPARED = {"seed", "source", "experiment", "command"}
+# Only whether these are set is compared. The images tell whether the code that they led to differs.
+PATHS = {"ssbench_master", "swift_source", "middleware_folder"}
+NOT_SET = "not set"
+Facts = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,67 +32,154 @@ class Change:
     bounds: tuple[float, float] | None
 
 
-def _welch(first: Comparison, second: Comparison) -> tuple[float, float] | None:
-    """Trials of different runs are not pairs, and their spreads may differ."""
-    if any(c.verdict == "invalid" or len(c.trial_ratios) < 2 for c in (first, second)):
+def change_bounds(first: Comparison, second: Comparison) -> tuple[float, float] | None:
+    """Welch's interval, since trials of different runs are not pairs, and their spreads may differ.
+
+    It is never narrower than either run's own. Welch's alone is when a few noisy trials agree by luck,
+    and then covers the truth under 93% of the time.
+    """
+    # Imported late: scipy.stats adds half a second to the start of every other command.
+    from scipy.stats import ttest_ind
+
+    pair = second, first
+    if any(c.verdict == "invalid" or len(c.trial_ratios) < 2 or min(c.trial_ratios) <= 0 for c in pair):
         return None
-    logs = [np.log(c.trial_ratios) for c in (first, second)]
-    variances = [max(float(x.var(ddof=1)) / len(x), 1e-30) for x in logs]
-    freedom = sum(variances) ** 2 / sum(v**2 / (len(x) - 1) for v, x in zip(variances, logs, strict=True))
-    centre = float(logs[1].mean() - logs[0].mean())
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(sum(variances))
+    after, before = (np.log(c.trial_ratios) for c in pair)
+    if not (np.ptp(after) or np.ptp(before)):
+        return None
+    with warnings.catch_warnings():
+        # SciPy doubts the variance of a run whose trials are all alike, which is simply none.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        low, high = ttest_ind(after, before, equal_var=False).confidence_interval(0.95)
+    own = [math.log(c.high / c.low) / 2 for c in pair if c.low and c.high]
+    centre, reach = float(low + high) / 2, max([float(high - low) / 2, *own])
     return math.exp(centre - reach), math.exp(centre + reach)
+
+
+def _cell_name(factors: dict[str, Any]) -> str:
+    """Earlier versions did not number a swept secret, and allowed only one."""
+    pairs = ", ".join(f"{name} = {value}" for name, value in sorted(factors.items()))
+    return pairs.replace("<hidden 1>", HIDDEN)
 
 
 def changes(first: Analysis, second: Analysis) -> list[Change]:
     def key(c: Comparison) -> tuple[object, ...]:
-        return c.cell, c.baseline, c.variant, c.metric
+        return _cell_name(c.cell), c.baseline, c.variant, c.metric
 
-    pairs = [
-        (a, b) for a in first.summary.comparisons for b in second.summary.comparisons if key(a) == key(b)
+    others = {key(c): c for c in second.summary.comparisons}
+    pairs = [(c, others[key(c)]) for c in first.summary.comparisons if key(c) in others]
+    # A study of errors has trials that served next to nothing, whose logarithms mean nothing.
+    judged = all(run.plan.preset != "smoke" and run.plan.study != "errors" for run in (first, second))
+    return [Change(a, b, change_bounds(a, b) if judged else None) for a, b in pairs]
+
+
+def unfinished(first: Analysis, second: Analysis) -> list[str]:
+    """A sentence for each run that lacks some of its trials."""
+    return [
+        f"The {which} run is partial: it has "
+        f"{sum(len(trials) for _, trials in run.cells) + len(run.unloaded)} of its "
+        f"{run.plan.total_trials} planned trials."
+        for which, run in (("first", first), ("second", second))
+        if run.summary.status != "complete"
     ]
-    judged = "smoke" not in (first.plan.preset, second.plan.preset)
-    return [Change(a, b, _welch(a, b) if judged else None) for a, b in pairs]
 
 
 def _flatten(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _flatten(f"{prefix} {key}".strip(), inner)
-    else:
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        yield from _flatten(prefix, dict(enumerate(value, 1)))
+    elif value is not None:
         yield prefix, value
 
 
-def _circumstances(run: Analysis) -> dict[str, Any]:
-    plan, cell = run.plan, run.plan.cells[0]
-    images = run.environment.images
+def _without_paths(fields: Facts) -> Facts:
+    return fields | {key: "set" for key in PATHS if fields.get(key)}
+
+
+def _digest(value: object) -> str:
+    """Stands for what is too long to print."""
+    return "sha256 " + hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _of_run(run: Analysis) -> Facts:
+    plan = run.plan.without_secrets()
+    fields = _without_paths(plan.model_dump(mode="json", exclude={"cells", *NOT_COMPARED}))
+    fields["proxy-server.conf"] = fields.pop("proxy_conf")
+    fields["claims"] = _digest(fields["claims"]) if plan.claims else None
+    if plan.workload:
+        fields["workload"]["program"] = _digest(plan.workload.program)
+    # An image's role has the paths of a variant's code in it.
+    roles = {variant.role for cell in plan.cells for variant in cell.variants}
+    images = {role: role for role in run.environment.images if role not in roles}
+    images |= {f"of {v.name} on {v.runtime}": v.role for cell in plan.cells for v in cell.variants}
     facts = {
         "host": {finding.name: finding.value for finding in run.environment.host if finding.steady},
         "image": {
             name: {"base": image.base, "id": image.id[7:19], **image.software}
-            for name, image in images.items()
+            for name, role in images.items()
+            if (image := run.environment.images.get(role))
         },
         "swiftlab": run.environment.swiftlab,
-        "driver": plan.driver,
-        "mode": plan.mode,
-        "preset": plan.preset,
-        "CPUs": cell.cpus.describe(),
-        "quota": [result.quota for result in run.summary.cells],
-        "cpu": cell.limits.model_dump(),
-        "load": cell.load.model_dump(),
-        "rate": [result.rate for result in run.summary.cells],
-        "scenario": cell.scenario.model_dump(),
-        "workload": plan.workload and hashlib.sha256(plan.workload.program.encode()).hexdigest()[:12],
-        "proxy-server.conf": plan.proxy_conf,
-        "variant": {variant.name: variant.model_dump() for variant in cell.variants},
+        "variants": ", ".join(plan.names),
+        "cells": "; ".join(f"({_cell_name(cell.factors)})" for cell in plan.cells),
     }
-    return dict(_flatten("", facts))
+    return dict(_flatten("", facts | fields))
+
+
+def _of_cell(run: Analysis, cell: Cell, variants: set[str]) -> Facts:
+    fields = cell.model_dump(mode="json", exclude={"factors"})
+    fields["cpu"] = fields.pop("limits")
+    fields["variant"] = {
+        v["name"]: _without_paths(v) for v in fields.pop("variants") if v["name"] in variants
+    }
+    if result := next((found for found in run.summary.cells if found.cell == cell.factors), None):
+        fields |= {"quota": result.quota or "off", "rate": result.rate or "off"}
+    return dict(_flatten("", fields))
+
+
+def _side_by_side(first: Analysis, second: Analysis) -> Iterator[tuple[str, Any, Any]]:
+    """Each fact's name, and its value in each run. What holds for every cell comes once."""
+
+    def paired(a: Facts, b: Facts) -> list[tuple[str, Any, Any]]:
+        return [(key, a.get(key, NOT_SET), b.get(key, NOT_SET)) for key in a | b]
+
+    yield from paired(_of_run(first), _of_run(second))
+    variants = set(first.plan.names) & set(second.plan.names)
+    a, b = (
+        {_cell_name(c.factors): _of_cell(run, c, variants) for c in run.plan.without_secrets().cells}
+        for run in (first, second)
+    )
+    places: dict[tuple[str, str, str], list[str]] = {}
+    common = [name for name in a if name in b]
+    for name in common:
+        for key, ours, theirs in paired(a[name], b[name]):
+            # A cell that has no trial yet has calibrated nothing.
+            if key not in ("quota", "rate") or NOT_SET not in (ours, theirs):
+                places.setdefault((key, repr(ours), repr(theirs)), []).append(name)
+    for (key, _, _), names in places.items():
+        for name in names if len(names) < len(common) else names[:1]:
+            where = f" at {name}" if len(names) < len(common) else ""
+            yield key + where, a[name].get(key, NOT_SET), b[name].get(key, NOT_SET)
+
+
+def _is_unknown(a: Any, b: Any) -> bool:
+    """A secret's number holds only within its run, and earlier versions hid some values whole."""
+    if NOT_SET in (a, b) or not MARKER.search(f"{a} {b}"):
+        return False
+    return HIDDEN in (a, b) or unnumbered(str(a)) == unnumbered(str(b))
 
 
 def differences(first: Analysis, second: Analysis) -> list[str]:
-    a, b = _circumstances(first), _circumstances(second)
     return [
-        f"{key} differs: {a.get(key, 'not set')}, then {b.get(key, 'not set')}."
-        for key in a | b
-        if a.get(key) != b.get(key)
+        f"{key} differs: {a}, then {b}."
+        for key, a, b in _side_by_side(first, second)
+        if a != b and not _is_unknown(a, b)
     ]
+
+
+def unknowns(first: Analysis, second: Analysis) -> list[str]:
+    """The names of the facts that may or may not differ, since neither run saved its secrets."""
+    found = (key for key, a, b in _side_by_side(first, second) if key != "cells" and _is_unknown(a, b))
+    return list(dict.fromkeys(key.partition(" at ")[0] for key in found))

@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from swiftlab.plan import DEFAULT_WARM_REQUESTS, HIDDEN, Plan, Variant
-from swiftlab.saved import Environment
+from swiftlab import paste_config
+from swiftlab.hiding import HIDDEN, unnumbered, without_url_secrets
+from swiftlab.plan import DEFAULT_WARM_REQUESTS, Plan, Variant
+from swiftlab.saved import Environment, Image
 from swiftlab.summary import Difference, DifferenceKind
+from swiftlab.variants import merge
 
 Facts = dict[tuple[DifferenceKind, str], str]
 SOURCE = "Swift's source"
@@ -56,15 +59,25 @@ def _content(key: tuple[DifferenceKind, str], value: str | None) -> str | None:
     return value.rpartition(" ")[2] if value and key[1] == SOURCE else value
 
 
-def _shown(value: str | None) -> str | None:
-    """The list is meant to be pasted into reviews."""
-    return value and re.sub(r"(?<=://)[^/\s]*@", f"{HIDDEN}@", value)
+def _shown(value: str | None, other: str | None) -> str | None:
+    """A secret's number is shown only where nothing else tells the two values apart."""
+    if value and unnumbered(value) != unnumbered(other or ""):
+        value = unnumbered(value)
+    return value and without_url_secrets(value)
 
 
-def _own_secrets(variant: Variant) -> set[tuple[DifferenceKind, str]]:
-    found: set[tuple[DifferenceKind, str]] = set()
-    for section, values in variant.settings.items():
-        found |= {("setting", f"[{section}] {key}") for key, value in values.items() if value == HIDDEN}
+def _unnumbered_secrets(plan: Plan, variant: Variant) -> set[tuple[DifferenceKind, str]]:
+    """What the variant set itself, and an earlier version hid. A sweep gives every variant the same."""
+    swept = plan.cells[0].factors
+    found: set[tuple[DifferenceKind, str]] = {
+        ("setting", f"[{section}] {key}")
+        for section, values in variant.settings.items()
+        for key, value in values.items()
+        if value == HIDDEN and f"{section}.{key}" not in swept
+    }
+    found |= {
+        ("option", key) for key, value in variant.parameters.items() if value == HIDDEN and key not in swept
+    }
     return found | {("environment", name) for name, value in variant.environment.items() if value == HIDDEN}
 
 
@@ -75,28 +88,49 @@ def find(plan: Plan, environment: Environment) -> Iterator[Difference]:
     baseline = variants[plan.names.index(plan.baseline)]
     for variant in (found for found in variants if found is not baseline):
         pair = baseline, variant
+        unknown: set[tuple[DifferenceKind, str]] = set()
         if baseline.auth_url or variant.auth_url:
             keys: list[tuple[DifferenceKind, str]] = [("cluster", "auth URL")]
             theirs, ours = ({keys[0]: v.auth_url or "the lab"} for v in pair)
         else:
             theirs, ours = (_facts(plan, environment, v) for v in pair)
-            # Two hidden values may differ, unless neither variant set its own.
             changed = {k for k in theirs | ours if _content(k, theirs.get(k)) != _content(k, ours.get(k))}
-            changed |= _own_secrets(baseline) | _own_secrets(variant)
-            keys = sorted(changed, key=lambda key: (ORDER.index(key[0]), key[1].lower()))
+            unknown = (_unnumbered_secrets(plan, baseline) | _unnumbered_secrets(plan, variant)) - changed
+            keys = sorted(changed | unknown, key=lambda key: (ORDER.index(key[0]), key[1].lower()))
         for key in keys:
             yield Difference(
                 variant=variant.name,
                 baseline=baseline.name,
                 kind=key[0],
                 name=key[1],
-                value=_shown(ours.get(key)),
-                baseline_value=_shown(theirs.get(key)),
+                value=_shown(ours.get(key), theirs.get(key)),
+                baseline_value=_shown(theirs.get(key), ours.get(key)),
+                known=key not in unknown,
             )
 
 
+def idle_settings(plan: Plan, images: Mapping[str, Image]) -> list[str]:
+    """Warns of each setting that Swift accepts, but that cannot change what is measured."""
+    found = []
+    for cell in plan.cells:
+        for variant in cell.variants:
+            swift = images[variant.role].software.get("swift") if variant.role in images else variant.swift
+            conf = merge(plan.proxy_conf, variant.settings)
+            doubts = list(paste_config.without_effect(variant.settings, conf, swift))
+            policies = filter(None, map(paste_config.POLICY_SECTION.fullmatch, variant.settings))
+            doubts += [
+                f"[{policy[0]}] applies only to that storage policy, and the load goes to the default one. "
+                "To measure it, name it as the scenario's 'policy'."
+                for policy in policies
+                if int(policy[1]) and not cell.scenario.policy and plan.study != "checks"
+            ]
+            found += [f"In '{variant.name}': {doubt}" for doubt in doubts]
+    return list(dict.fromkeys(found))
+
+
 def warnings(plan: Plan, environment: Environment) -> Iterator[str]:
-    differing = {plan.baseline, *(difference.variant for difference in find(plan, environment))}
+    yield from idle_settings(plan, environment.images)
+    differing = {plan.baseline, *(found.variant for found in find(plan, environment) if found.known)}
     for variant in plan.cells[0].variants:
         if variant.swift_source and variant.name not in differing:
             yield (

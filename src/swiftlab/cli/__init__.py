@@ -1,21 +1,45 @@
 """The command line. Each command reads as its stages: inputs, plan, trials, analysis, reports."""
 
 import io
-import logging
 import os
 import sys
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from swiftlab import __version__
+from swiftlab import __version__, hiding
 from swiftlab.cli import hosting, measuring, reading
 from swiftlab.cli.options import console
-from swiftlab.exits import exit_on_error
+from swiftlab.exits import exit_on_error, start_logging
+
+
+@contextmanager
+def _hiding_usage_errors() -> Iterator[None]:
+    """Typer prints these itself, and they quote the command line. Their class varies with its release."""
+    try:
+        yield
+    except Exception as error:
+        if describe := getattr(error, "format_message", None):
+            vars(error)["format_message"] = lambda: hiding.quoted(describe())
+        raise
+
+
+class _Commands(TyperGroup):
+    def make_context(self, *arguments: Any, **options: Any) -> Any:
+        with _hiding_usage_errors():
+            return super().make_context(*arguments, **options)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _hiding_usage_errors():
+            return super().invoke(ctx)
+
 
 # Completion is for the installed command. A launcher's container could neither install nor serve it.
 app = typer.Typer(
+    cls=_Commands,
     add_completion=not os.environ.get("SWIFTLAB_LAUNCHED"),
     context_settings={"help_option_names": ["--help", "-h"]},
     no_args_is_help=True,
@@ -66,7 +90,7 @@ _add("layout", hosting.layout)
 
 
 def main() -> None:
-    logging.basicConfig(format="Warning: %(message)s")
+    start_logging("Warning: %(message)s")
     # Under an ASCII locale, a user's accents or a unit's µ would end the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from swiftlab import running, suites
+from swiftlab import resuming, running, suites
 from swiftlab.base import BadInput
 from swiftlab.cli.options import (
     DryRun,
@@ -20,7 +20,7 @@ from swiftlab.cli.options import (
     read_limit,
 )
 from swiftlab.inputs import catalog
-from swiftlab.inputs.experiment import Driver
+from swiftlab.inputs.experiment import Driver, Preset
 from swiftlab.lab import state
 from swiftlab.planner import make_plan, make_profile_plan, with_gate
 from swiftlab.store import LATEST, RunFolder, SuiteFolder
@@ -36,23 +36,51 @@ def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
     return str(path.resolve()) if path else None
 
 
-def _resume(experiment: str | None, out: Path | None, driver: Driver | None, dry_run: bool) -> int:
-    """The argument may be the run's folder, or the experiment as before."""
+def _require_as_begun(path: Path, given: dict[str, object], saved: dict[str, object]) -> None:
+    """Both go by flag. A resumed run cannot change one, so any that is given must repeat what it had."""
+    for flag, value in given.items():
+        if value is not None and value != (began := saved.get(flag)):
+            if began is None:
+                raise BadInput(f"{path} began without {flag}, and cannot take it now.", f"Leave {flag} out.")
+            raise BadInput(
+                f"{path} began with {flag} {began}, and cannot go on with {value}.",
+                f"Give {flag} {began} or leave it out, or start a new run without --resume.",
+            )
+
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share * 100:g}%"
+
+
+def _resume(experiment: str | None, out: Path | None, flags: dict[str, object], dry_run: bool) -> int:
+    """The argument may be the run's folder, or its experiment."""
     path, source = out or LATEST, experiment
     if experiment and Path(experiment).is_dir() and not out:
         path, source = Path(experiment), None
     if SuiteFolder.is_at(path):
         suite = SuiteFolder(path)
-        if source not in (None, name := suite.plan().source) or driver == "ssbench":
-            raise BadInput(f"{path} is a run of the suite '{name}'.", "Give only --resume and the folder.")
+        whole = suite.plan()
+        if source not in (None, whole.source):
+            raise BadInput(
+                f"{path} is a run of the suite '{whole.source}'.", "Give only --resume and the folder."
+            )
+        _require_as_begun(
+            path, flags, {"--preset": whole.preset, "--seed": whole.seed, "--driver": "builtin"}
+        )
         return 0 if suites.resume(console, suite, dry_run) else 1
     folder = RunFolder.open(path)
     if source and catalog.find_suite(source):
         raise BadInput(f"{path} is no run of the suite '{source}'.", "Give --resume the suite's own folder.")
-    plan = running.plan_again(folder, source)
-    if driver not in (None, plan.driver):
-        raise BadInput(f"{folder.path} began with the driver '{plan.driver}'.", "Leave --driver out.")
-    return running.run(console, plan, out, folder, dry_run)
+    saved = folder.plan()
+    began: dict[str, object] = {
+        "--preset": saved.preset,
+        "--seed": saved.seed,
+        "--driver": saved.driver,
+        "--ssbench-master": saved.ssbench_master,
+        "--fail-if-slower": _percent(saved.fail_if_slower),
+    }
+    _require_as_begun(path, flags, began)
+    return running.run(console, resuming.plan_again(folder, source), out, folder, dry_run)
 
 
 def run(
@@ -63,7 +91,7 @@ def run(
             autocompletion=complete_experiment,
         ),
     ] = None,
-    preset: HowLong = "quick",
+    preset: Annotated[Preset | None, typer.Option(help="How long to spend (default: quick).")] = None,
     out: Out = None,
     seed: Seed = None,
     driver: Annotated[
@@ -83,13 +111,18 @@ def run(
     """Run an experiment and give its verdict."""
     limit = None if fail_if_slower is None else read_limit(fail_if_slower)
     is_suite = not resume and experiment and catalog.find_suite(experiment)
-    if limit is not None and (resume or is_suite):
-        raise BadInput(
-            "--fail-if-slower is for a new run of one experiment.",
-            "Leave it out. A resumed run keeps the limit that it began with.",
-        )
+    if limit is not None and is_suite:
+        raise BadInput("--fail-if-slower is for a run of one experiment.", "Leave it out.")
+    given_preset, preset = preset, preset or "quick"
     if resume:
-        status = _resume(experiment, out, driver, dry_run)
+        flags: dict[str, object] = {
+            "--preset": given_preset,
+            "--seed": seed,
+            "--driver": driver,
+            "--ssbench-master": ssbench_master and str(ssbench_master.resolve()),
+            "--fail-if-slower": _percent(limit),
+        }
+        status = _resume(experiment, out, flags, dry_run)
     elif experiment and is_suite:
         if driver == "ssbench" or ssbench_master:
             raise BadInput(f"The suite '{experiment}' needs the built-in generator.", "Leave --driver out.")

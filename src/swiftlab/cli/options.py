@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from swiftlab.base import BadInput
+from swiftlab.hiding import quoted
 from swiftlab.inputs import catalog
 from swiftlab.inputs.experiment import Preset
 from swiftlab.report import terminal
@@ -38,5 +39,7 @@ def read_limit(text: str) -> float:
     """Only with its sign, since 0.5 could be half a percent or a half."""
     found = re.fullmatch(r"\s*(\d{1,2}(\.\d+)?) ?%\s*", text)
     if not found:
-        raise BadInput(f"--fail-if-slower is {text!r:.40}.", "Give a percentage under 100, such as 5%.")
+        raise BadInput(
+            f"--fail-if-slower is {quoted(repr(text)):.40}.", "Give a percentage under 100, such as 5%."
+        )
     return float(found[1]) / 100

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from swiftlab import running, suites
-from swiftlab.analysis.compare import changes, differences
+from swiftlab.analysis.compare import changes, differences, unfinished, unknowns
 from swiftlab.base import BadInput, LabError
 from swiftlab.cli.options import console
 from swiftlab.inputs import catalog
@@ -73,6 +73,7 @@ def compare(first: Run, second: Run) -> None:
     """Say whether two runs agree, and what differed between them."""
     _tidy_after_killed_run()
     runs = [running.judge(RunFolder.open(path)) for path in (first, second)]
+    terminal.say(console, unfinished(*runs), "bold red")
     found = changes(*runs)
     if not found:
         raise BadInput(
@@ -83,3 +84,7 @@ def compare(first: Run, second: Run) -> None:
     terminal.show_changes(console, found)
     notes = [f"Warning: {difference}" for difference in differences(*runs)]
     terminal.say(console, notes or ["Host, images and plan are the same in both."], "yellow" if notes else "")
+    if hidden := unknowns(*runs):
+        terminal.say(
+            console, [f"Secrets are not saved, so it is not known if these differ: {'; '.join(hidden)}."]
+        )

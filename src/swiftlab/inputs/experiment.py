@@ -9,7 +9,7 @@ from swiftlab.base import Frozen
 from swiftlab.inputs.claim import Claim
 from swiftlab.inputs.reading import Number, Whole, Word, one_line
 from swiftlab.inputs.scenario import ContainerCount, CrudProfile, Size, Users
-from swiftlab.inputs.variant import Line, Scalar, Value, VariantFile
+from swiftlab.inputs.variant import Line, Scalar, SettingKey, Value, VariantFile
 
 Mode = Literal["duet", "solo"]
 Preset = Literal["smoke", "quick", "full", "paper"]
@@ -100,7 +100,7 @@ class Sweep(Frozen):
     cluster: dict[str, Values] = {}
     variant: dict[str, Values] = {}
     parameters: dict[Word, Annotated[list[Scalar], Field(min_length=1)]] = {}
-    settings: dict[Word, dict[Word, Annotated[list[Value], Field(min_length=1)]]] = {}
+    settings: dict[Word, dict[SettingKey, Annotated[list[Value], Field(min_length=1)]]] = {}
 
 
 class SweepBlock(Sweep):

@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from swiftlab.base import BadInput
+from swiftlab.hiding import quoted
+from swiftlab.secret_names import is_secret
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -67,6 +69,23 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     return list(node.get("properties", ()))
 
 
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(is_secret(str(key)) or _holds_secret(inner) for key, inner in value.items())
+    return isinstance(value, list) and any(map(_holds_secret, value))
+
+
+def _found(problem: ErrorDetails) -> str:
+    """Quotes the bad value, unless it may be a secret."""
+    steps = [str(step) for step in problem["loc"]]
+    if steps[-1:] == ["[key]"] and {"settings", "environment"} & set(steps):
+        return "has a bad name"
+    if {"settings", "environment"} & set(steps) or _holds_secret(dict.fromkeys(steps[-2:], problem["input"])):
+        return "has a bad value"
+    # Hidden before it is cut, since half a URL no longer shows where its password is.
+    return f"is {quoted(repr(problem['input'])[:4000]):.60}"
+
+
 def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadInput:
     location = tuple(step for step in problem["loc"] if step != "[key]")
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
@@ -86,11 +105,7 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadI
         # A rule between keys words its own cause and remedy.
         cause, _, remedy = message.partition("\n")
         return BadInput(f"{source}: {key + ': ' if key else ''}{cause}", remedy)
-    # Settings and environment values may be secrets.
-    found = (
-        "has a bad value" if {"settings", "environment"} & set(location) else f"is {problem['input']!r:.60}"
-    )
-    return BadInput(f"{source}: '{key}' {found}.", f"It {message.removeprefix('String ')}.")
+    return BadInput(f"{source}: '{key}' {_found(problem)}.", f"It {message.removeprefix('String ')}.")
 
 
 def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Model:

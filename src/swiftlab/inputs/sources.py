@@ -137,6 +137,8 @@ def read_middleware(folder: Path) -> Source:
 
 
 def _folder(named: str, beside: Path, where: str) -> Path:
+    if "://" in named:
+        raise BadInput(f"{where} is a URL.", "Clone or download it, and name the folder.")
     if named == "~" or named.startswith("~/"):
         named = (os.environ.get("SWIFTLAB_USER_HOME") or str(Path.home())) + named[1:]
     # Not resolved: a launcher mounts a link's target under the link's own name.

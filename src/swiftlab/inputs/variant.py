@@ -42,6 +42,13 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _setting_key(text: str) -> str:
+    found = re.fullmatch(r"(?:([sg]et) +)?([A-Za-z0-9_][\w.:-]*)", text, re.ASCII)
+    if not found:
+        raise ValueError('should be named with letters, digits and _ . : - only, after any "set " or "get "')
+    return " ".join(filter(None, found.groups()))
+
+
 def _scalar(value: object) -> object:
     if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
@@ -51,7 +58,8 @@ def _scalar(value: object) -> object:
 Scalar = Annotated[Any, PlainValidator(_scalar)]
 Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
 Line = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(one_line)]
-Settings = dict[Word, dict[Word, Value]]
+SettingKey = Annotated[str, AfterValidator(_setting_key)]
+Settings = dict[Word, dict[SettingKey, Value]]
 
 
 class SweptVariant(Frozen):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from swiftlab.base import BadInput, LabError, typed
+from swiftlab.hiding import in_log
 from swiftlab.inputs import sources
 from swiftlab.inputs.catalog import home
 from swiftlab.inputs.reading import suggest
@@ -59,11 +60,11 @@ def archive_of(files: Files) -> io.BytesIO:
 
 
 def telling_lines(log: str) -> list[str]:
-    """The end of the failed step, less the builder's own lines, colours and URLs' users."""
+    """The end of the failed step, less the builder's own lines, colours and secrets."""
     step = re.split(r"(?m)^ ---> Running in \w+$", log)[-1]
-    lines = re.sub(r"\x1b\[\d*m|(?<=://)[^/\s]*@", "", step).splitlines()
+    lines = re.sub(r"\x1b\[\d*m", "", step).splitlines()
     lines = [line for line in lines if line.strip() and not line.startswith("Removing intermediate")]
-    return [line[:300] for line in lines[-QUOTED_LINES:]]
+    return [in_log(line)[:300] for line in lines[-QUOTED_LINES:]]
 
 
 class Builder:
@@ -118,7 +119,7 @@ class Builder:
         self._say(f"Pulling {wanted}")
         if refusal := self._cluster.pull(wanted):
             raise LabError(
-                f"The base of '{variant.name}', {wanted}, cannot be pulled: {refusal[-300:]}",
+                f"The base of '{variant.name}', {wanted}, cannot be pulled: {in_log(refusal)[-300:]}",
                 f"Check its name. If it needs a login, run `docker pull {wanted}` first.",
                 "unavailable",
             )

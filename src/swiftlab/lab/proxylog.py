@@ -6,11 +6,12 @@ import time
 from collections import Counter, deque
 
 from swiftlab.analysis.symptoms import LOG_PATTERNS
-from swiftlab.plan import HIDDEN
+from swiftlab.hiding import in_log
 from swiftlab.saved import Span
 
 KEPT_LINES = 200
-TOKEN = r"AUTH_tk[0-9a-f]+"
+# Of a line's characters. More are searched than kept, so that no secret is cut before it is found.
+LONGEST_KEPT, LONGEST_READ = 1000, 20_000
 PLANTED = re.compile(r"swiftlab-planted (\d+) ([\d.]+) ([\d.]+)")
 # middleware/swiftlab_tuning/reporting.py writes these.
 COUNTS = re.compile(r"swiftlab-tuning (\w+) counts in worker \d+: ((?:\w+=\d+ ?)+)")
@@ -19,9 +20,7 @@ TRADES = re.compile(r"swiftlab-tuning (\w+) trades: (.{1,200})")
 
 class ProxyLog:
     def __init__(self, secrets: list[str]) -> None:
-        # A tempauth line is a key followed by group names.
-        words = {part for secret in secrets for part in (secret, *secret.split()[:1]) if part}
-        self._secret = re.compile("|".join([*map(re.escape, sorted(words, key=len, reverse=True)), TOKEN]))
+        self._secrets = secrets
         self._unfinished = b""
         self._first: list[str] = []
         self._last: deque[str] = deque(maxlen=KEPT_LINES)
@@ -33,7 +32,7 @@ class ProxyLog:
     def feed(self, chunk: bytes) -> None:
         *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
         for raw in lines:
-            line = raw.decode(errors="replace")
+            line = raw.decode(errors="replace").removesuffix("\r")
             if planted := PLANTED.fullmatch(line):
                 self._planted.append((time.monotonic(), planted[1], float(planted[2]), float(planted[3])))
                 continue
@@ -48,11 +47,11 @@ class ProxyLog:
             (self._first if len(self._first) < KEPT_LINES else self._last).append(line)
 
     def hide(self, text: str) -> str:
-        return self._secret.sub(HIDDEN, text)
+        return in_log(text, self._secrets)
 
     def text(self, last: int = 2 * KEPT_LINES) -> str:
         lines = [*self._first, *self._last.copy()][-last:]
-        return "".join(self.hide(line)[:1000] + "\n" for line in lines)
+        return "".join(self.hide(line[:LONGEST_READ])[:LONGEST_KEPT] + "\n" for line in lines)
 
     def counters(self, spans: list[Span]) -> dict[str, int]:
         """Each line covers the second before it, so these give shares, and not exact totals."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from swiftlab.base import LabError
 from swiftlab.cpus import format_cpuset
+from swiftlab.hiding import in_log
 from swiftlab.inputs.catalog import workloads_folder
 from swiftlab.inputs.reading import suggest
 from swiftlab.inputs.workload import HARNESS, Workload
@@ -38,9 +39,11 @@ def _fault(cause: str, remedy: str) -> LabError:
 def read_outcome(report: dict[str, Any], who: str) -> Outcome:
     for name, value in report["measures"].items():
         if name not in (known := (*MEASURES, *COUNTS)):
-            raise _fault(f"{who} reported '{name[:60]}', which is no measure.", suggest(name, known))
+            raise _fault(f"{who} reported '{in_log(name):.60}', which is no measure.", suggest(name, known))
         if type(value) not in (int, float) or not 0 <= value < 1e30:
-            raise _fault(f"{who} reported {value!r:.60} for '{name}'.", "Report a number from 0 up.")
+            raise _fault(
+                f"{who} reported {in_log(repr(value)):.60} for '{name}'.", "Report a number from 0 up."
+            )
     if not (report["measures"] or report["unavailable"]):
         raise _fault(f"{who} reported no measure.", "Give workload.report one, such as wall_time.")
     return Outcome(measures=report["measures"], warm_up=report["warm_up"], unavailable=report["unavailable"])

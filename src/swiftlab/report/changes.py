@@ -30,6 +30,8 @@ def _by_variant(summary: Summary) -> dict[str, list[Difference]]:
 
 def _row(found: Difference) -> list[str]:
     values = [found.baseline_value or "-", found.value or "-"]
+    if not found.known:
+        return [found.kind, f"{found.name} (not known to differ)", *values]
     if found.name.endswith(" flags") and found.value and found.baseline_value:
         theirs, ours = found.baseline_value.split(), found.value.split()
         if set(theirs) != set(ours):
@@ -51,7 +53,8 @@ def sentences(summary: Summary) -> list[str]:
     lines = []
     for name, found in _by_variant(summary).items():
         wired = any(difference.kind == "middleware" for difference in found)
-        counts = Counter(d.kind for d in found if d.kind in NOUNS and not (wired and WIRING.search(d.name)))
+        sure = (d for d in found if d.known and d.kind in NOUNS)
+        counts = Counter(d.kind for d in sure if not (wired and WIRING.search(d.name)))
         parts = [NOUNS[kind][count > 1].format(count) for kind, count in counts.items()]
         if len(parts) > 1:
             lines.append(
@@ -60,4 +63,9 @@ def sentences(summary: Summary) -> list[str]:
             )
         elif parts:
             lines.append(f"{name} differs from {found[0].baseline} only in {parts[0]}.")
+        if unknown := [difference.name for difference in found if not difference.known]:
+            lines.append(
+                f"It is not known whether {name} and {found[0].baseline} differ in {', '.join(unknown)}, "
+                "which this run saved as hidden."
+            )
     return lines

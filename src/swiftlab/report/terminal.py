@@ -1,14 +1,17 @@
-"""Everything that the commands print. All of it goes through Text, so that names are never markup."""
+"""Everything that the commands print. Names are never markup, and the console hides secrets."""
 
 from collections.abc import Iterable
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from swiftlab.analysis.compare import Change
+from swiftlab.analysis.differences import idle_settings
 from swiftlab.forecast import run_guess_s, trial_guesses_s
+from swiftlab.hiding import shown
 from swiftlab.plan import Plan
 from swiftlab.report import changes, scorecard, sections, wording, workloads
 from swiftlab.report.wording import Table
@@ -24,8 +27,24 @@ STYLES = {
 LOG_WIDTH = 100
 
 
+class _HidingConsole(Console):
+    """Rich renders every piece of text through here, whoever prints it, and before it wraps the lines."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        if isinstance(renderable, str):
+            renderable = shown(renderable)
+        elif isinstance(renderable, Text) and (safe := shown(renderable.plain)) != renderable.plain:
+            renderable = renderable.blank_copy(safe)
+        return super().render(renderable, options)
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Hides early, since `Text` drops some control characters and a table measures its cells."""
+    return Text(shown(text), style)
+
+
 def make_console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, highlight=False)
+    console = _HidingConsole(stderr=stderr, highlight=False)
     if not console.is_terminal:
         console.width = LOG_WIDTH
     return console
@@ -33,15 +52,15 @@ def make_console(stderr: bool = False) -> Console:
 
 def say(console: Console, lines: Iterable[str], style: str = "") -> None:
     for line in lines:
-        console.print(Text(line, style), soft_wrap=not console.is_terminal)
+        console.print(_text(line, style), soft_wrap=not console.is_terminal)
 
 
 def show_table(console: Console, table: Table) -> None:
     grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for title in table.head:
-        grid.add_column(Text(title), overflow="fold")
+        grid.add_column(_text(title), overflow="fold")
     for row in table.rows:
-        grid.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in row))
+        grid.add_row(*(_text(cell, STYLES.get(cell, "")) for cell in row))
     console.print(grid)
     console.print()
 
@@ -62,6 +81,7 @@ def show_plan(console: Console, plan: Plan) -> None:
         f"Preset {plan.preset}: {trials} trial{'s' * (trials > 1)}{cells}, roughly {time}.",
     ]
     say(console, lines if plan.workload else [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
+    say(console, (f"Warning: {doubt}" for doubt in idle_settings(plan, {})), "yellow")
 
 
 def show_summary(console: Console, summary: Summary) -> None:

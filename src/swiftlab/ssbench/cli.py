@@ -10,8 +10,9 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from swiftlab import hiding
 from swiftlab.base import BadInput, LabError
-from swiftlab.exits import exit_on_error
+from swiftlab.exits import exit_on_error, start_logging
 from swiftlab.paths import require_kept
 from swiftlab.ssbench import classic, credentials, details, figures, run
 from swiftlab.ssbench.arguments import parse
@@ -21,7 +22,8 @@ from swiftlab.swift.account import Account
 log = logging.getLogger(__name__)
 
 
-def _write(target: str, text: str) -> None:
+def _write(target: str, text: str, kind: str = "report.txt") -> None:
+    text = hiding.in_file(kind, text)
     if target in ("-", "/dev/stdout"):
         print(text, end="", flush=True)
     else:
@@ -33,7 +35,7 @@ def _report(arguments: Namespace, path: Path, target: str = "-", histogram: str 
     log.info("Calculating statistics")
     found = figures.load(path, arguments.pctile)
     if arguments.json:
-        _write(target, found.model_dump_json(indent=2) + "\n")
+        _write(target, found.model_dump_json(indent=2) + "\n", "report.json")
     else:
         _write(target, classic.as_csv(found) if arguments.csv else classic.text(found))
     if histogram:
@@ -93,7 +95,8 @@ def main() -> None:
     with exit_on_error():
         arguments = parse(sys.argv[1:])
         layout = "%(asctime)s:" * arguments.verbose + "%(levelname)s:%(message)s"
-        logging.basicConfig(format=layout)
+        hiding.remember_named(vars(arguments))
+        start_logging(layout)
         # Ours alone: a library's debug log could hold a key.
         level = logging.DEBUG if arguments.verbose else logging.WARNING if arguments.quiet else logging.INFO
         logging.getLogger("swiftlab").setLevel(level)
