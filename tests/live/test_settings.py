@@ -1,0 +1,44 @@
+"""A variant's settings as a real proxy reads them."""
+
+import pytest
+
+pytestmark = pytest.mark.live
+EXPERIMENT = """
+scenario = "read-4k.scenario"
+overrides = {user_count = 4, container_count = 2, initial_files = 2}
+cpu.quota = "off"
+presets.smoke.trials = 1
+sweep.settings."proxy-server:policy:0".sorting_method = ["timing"]
+[variants.cpython]
+[variants.mine]
+extends = "cpython"
+middleware_folder = "code"
+middleware = ["probe"]
+settings.DEFAULT.shared = "MARKER-fetched"
+settings."app:proxy-server"."set node_timeout" = 55
+settings."filter:probe" = {"set log_level" = "ERROR", "get password" = "shared"}
+"""
+PROBE = """
+import sys
+from swift.common.storage_policy import POLICIES
+
+def filter_factory(global_conf, **local_conf):
+    def wrap(app):
+        proxy = app.app
+        seen = [proxy.get_policy_options(POLICIES[index]).sorting_method for index in (0, 1)]
+        seen += [proxy.node_timeout, global_conf["log_level"], local_conf["password"]]
+        sys.stderr.write("probe: %s %s %d %s %s\\n" % tuple(seen))
+        return app
+    return wrap
+"""
+
+
+def test_set_get_and_a_policys_section_take_effect_and_a_logged_secret_is_hidden(lab, launch, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/probe.py").write_text(PROBE)
+    (tmp_path / "mine.toml").write_text(EXPERIMENT)
+    assert "MARKER" not in launch("run", "mine.toml", "--preset", "smoke", "--out", "out").finish()
+    log = (tmp_path / "out/trials/cell000-trial000/proxy1.log").read_text()
+    assert "probe: timing shuffle 55 ERROR <hidden>" in log
+    assert not any(b"MARKER" in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+    lab.assert_tidy()
