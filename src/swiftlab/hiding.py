@@ -8,7 +8,7 @@ a saved file through `in_file`, and another program's output through `in_log`.
 import html
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
@@ -22,19 +22,19 @@ _NOT_MARKER = r"(?!(?:\\?<|&lt;)hidden)"
 # A `Path` has made "https://" into "https:/".
 _SCHEME = rf"(?:://|(?<=http):/|(?<=https):/){_NOT_MARKER}"
 # People do not always escape a password's "/" or "@". "host:8080/a@b" has no password.
-_USER = r"(?P<secret>[^\s/:@\"<>]*:(?!\d+[/,]|//)(?:(?!://)[^{stop}])*|[^\s/\"<>]+)@"
+_USER = r"(?P<secret>[^\s/:@\"<>[]*:(?!\d+[/,\s]|//)(?:(?!://)[^{stop}])*|[^\s/\"<>]+)@"
 _URL_USER = re.compile(_SCHEME + _USER.format(stop=r'\s"<>'))
-_QUERY = re.compile(
-    rf"(?:[?&]|&amp;)(?P<name>[\w.\\-]{{1,80}})={_NOT_MARKER}"
-    r"(?P<secret>[^\s&#\"<>]*[^\s&#\"<>'.,;:)\\])"
-)
+_QUERY = re.compile(rf"(?:[?&]|&amp;)(?P<name>[\w.\\-]{{1,80}})={_NOT_MARKER}")
 _TOKEN = re.compile(r"(?P<secret>AUTH_tk[0-9a-f]+)")
 _IN_PROSE = (_URL_USER, _QUERY, _TOKEN)
 # Connection strings and command lines. In prose, or in a program, these would find too much.
-_ASSIGNED = re.compile(
-    rf"(?<![\w.-])(?P<name>[\w.-]{{1,80}})=(?={_NOT_MARKER}(?P<secret>\"[^\"]+\"|'[^']+'|[^\s&;]+))"
-)
-_BARE_USER = re.compile(r"(?<![^\s,='\"])(?P<secret>[\w.-]+:[^\s/<>]+)@(?!sha256:)")
+_ASSIGNED = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{1,80}})={_NOT_MARKER}")
+# What follows each of the two, which is looked at only after a secret's name.
+_VALUE_AFTER = {
+    _QUERY: re.compile(r"[^\s&#\"<>]*[^\s&#\"<>'.,;:)\\]"),
+    _ASSIGNED: re.compile(r"\"[^\"]+\"|'[^']+'|[^\s&;]+"),
+}
+_BARE_USER = re.compile(r"(?<![^\s,='\"])(?P<secret>[\w.-]+:[^\s/<>]{1,500})@(?!sha256:)")
 _IN_LOG = (*_IN_PROSE, _ASSIGNED)
 # One value is one URL, so its password may even hold a space.
 _IN_VALUE = (*_IN_LOG, _BARE_USER, re.compile(_SCHEME + _USER.format(stop=r"\n")))
@@ -51,14 +51,20 @@ _remembered: set[str] = set()
 _public: set[str] = set()
 
 
+def _finds(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    at = 0
+    while match := pattern.search(text, at):
+        at = match.end()
+        if pattern not in _VALUE_AFTER:
+            yield match.span("secret")
+        elif is_secret(match["name"]) and (value := _VALUE_AFTER[pattern].match(text, at)):
+            at = value.end()
+            yield value.span()
+
+
 def _spans(text: str, patterns: Iterable[re.Pattern[str]]) -> list[tuple[int, int]]:
     """Where the patterns find secrets, in order and with overlaps joined."""
-    found = sorted(
-        match.span("secret")
-        for pattern in patterns
-        for match in pattern.finditer(text)
-        if "name" not in pattern.groupindex or is_secret(match["name"])
-    )
+    found = sorted(span for pattern in patterns for span in _finds(pattern, text))
     spans: list[tuple[int, int]] = []
     for start, end in found:
         if spans and start <= spans[-1][1]:
@@ -68,9 +74,8 @@ def _spans(text: str, patterns: Iterable[re.Pattern[str]]) -> list[tuple[int, in
 
 
 def _cover(text: str, spans: list[tuple[int, int]], marker: str = HIDDEN) -> str:
-    for start, end in reversed(spans):
-        text = text[:start] + marker + text[end:]
-    return text
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return marker.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _hide(text: str, patterns: Iterable[re.Pattern[str]], marker: str = HIDDEN) -> str:

@@ -73,6 +73,7 @@ def test_names_of_secrets_are_told_from_names_about_them():
         ("Server=h;Pwd=a;Db=d", "Server=h;Pwd=*;Db=d"),
         ("-Xmx1g -Ddb.password='a b'", "-Xmx1g -Ddb.password=*"),
         ("u:pw@tcp(h)/db", "*@tcp(h)/db"),
+        ("http://[::1]:80/a@b?next=/c?sig=s", "http://[::1]:80/a@b?next=/c?sig=*"),
         *((same, same) for same in ("http://h:8080/v1/a@b", "egg:swift#s3api", "r1=100, r2=200", "h:1,i:2")),
     ],
 )
