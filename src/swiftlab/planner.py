@@ -204,6 +204,11 @@ def _check_study(plan: Plan) -> None:
         )
     if plan.driver == "ssbench" and any(variant.keystone for variant in first.variants):
         raise BadInput(f"{source}: 'keystone' needs the built-in generator.", "Leave --driver out.")
+    if any(cell.load.tokens > 1 for cell in plan.cells) and not any(v.keystone for v in first.variants):
+        raise BadInput(
+            f"{source}: 'load.tokens' is for a variant that logs in with Keystone, and none does.",
+            'Remove it, or give a variant extends = "keystone-auth".',
+        )
     if plan.study == "checks" and any(variant.keystone for variant in first.variants):
         raise BadInput(f"{source}: the study 'checks' cannot log in with Keystone.", "Remove that variant.")
     if plan.study != "speed" and plan.share_proxies:

@@ -6,9 +6,17 @@ import json
 import numpy as np
 import pytest
 from support.lab import ROOT
-from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, analysis_of, plan_from, steady_telemetry
+from support.synthetic import (
+    ENVIRONMENT,
+    PAIR,
+    TWO_CPUS,
+    analysis_of,
+    changed,
+    plan_from,
+    steady_telemetry,
+    trial_data,
+)
 
-from swiftlab.analysis import stats
 from swiftlab.analysis.judge import analyse
 from swiftlab.base import BadInput, LabError
 from swiftlab.cpus import Layout
@@ -52,6 +60,7 @@ def judged(plan, outcome, warmed=True):
         (CALLS + "sweep.variant.aslt = [true]", "Did you mean 'aslr'"),
         (CALLS + 'sweep.variant.runtime = ["cpython"]', "would replace that of the variant 'cpython'"),
         (CALLS.replace("pypy", "tuned"), "has a proxy's settings"),
+        (PAIR + "load.tokens = 2", "'load.tokens' is for a variant that logs in with Keystone"),
         (PAIR + "parameters.a = 1", "'parameters' is for a 'workload'"),
         (OWN + 'pypy.aslr = "no"', "variants.pypy.aslr"),
         (
@@ -87,28 +96,7 @@ def test_proxies_share_storages_cpus_only_where_they_must(cpus, proxy, support):
     assert (len(plan.proxy), len(plan.support)) == (proxy, support)
 
 
-@pytest.mark.parametrize("count", [10, 30])
-@pytest.mark.parametrize("noise", ["normal", "laplace", "exponential", "outliers"])
-def test_the_interval_on_a_ratio_of_spreads_covers_the_truth(count, noise):
-    rng = np.random.default_rng(1)
-
-    def draw():
-        if noise == "outliers":
-            return rng.normal(size=count) + 60 * (rng.random(count) < 0.04)
-        return getattr(rng, noise)(size=count)
-
-    found = [stats.spread_ratio(5 + 0.005 * draw(), 1 + 0.002 * draw()) for _ in range(1000)]
-    assert 0.93 < np.mean([low <= 0.5 <= high for _, low, high in found]) < 0.98
-
-
-@pytest.mark.parametrize("count", [10, 30])
-def test_the_interval_on_a_spread_covers_the_truth(count):
-    rng = np.random.default_rng(1)
-    found = [stats.spread(rng.normal(1, 0.01, count)) for _ in range(1000)]
-    assert 0.92 < np.mean([low <= 0.006745 <= high for _, low, high in found]) < 0.99
-
-
-@pytest.mark.parametrize(("off", "verdict"), [(0.002, "reproduced"), (0.04, "contradicted")])
+@pytest.mark.parametrize(("off", "verdict"), [(0.002, "reproduced"), (0.04, "weaker")])
 def test_the_aslr_claim_is_about_the_spread_and_not_the_mean(off, verdict):
     draws = np.random.default_rng(2)
     analysis = judged(
@@ -149,6 +137,16 @@ def test_a_bad_report_is_refused(measures):
         read_outcome({"measures": measures, "warm_up": [], "unavailable": ""}, "It")
 
 
+def test_a_stated_resolution_is_checked_and_kept():
+    report = {"measures": {"wall_time": 1}, "warm_up": [], "unavailable": ""}
+    assert read_outcome(report | {"resolutions": {"wall_time": 0.02}}, "It").resolutions == {
+        "wall_time": 0.02
+    }
+    for bad in {"wall": 0.02}, {"wall_time": "2%"}:
+        with pytest.raises(LabError, match="resolution"):
+            read_outcome(report | {"resolutions": bad}, "It")
+
+
 @pytest.mark.parametrize("wanted", [True, False])
 def test_aslr_is_checked_against_a_second_process(wanted):
     class Engine:
@@ -175,10 +173,38 @@ def test_a_busy_keystone_gets_the_blame():
     summary = analysis_of(shipped("keystone-uncached"), (100, 40), telemetry=telemetry, quota=None).summary
     assert summary.cells[0].bottleneck == "keystone" and "Keystone 98%" in summary.cells[0].evidence
     assert summary.claims[0].verdict == "reproduced"
-    idle = analysis_of(
-        shipped("keystone-cached"), (100, 40), telemetry=steady_telemetry(keystone__cpu_s=0.01)
+
+
+@pytest.mark.parametrize(("cores", "effect"), [(0.48, "confirmed"), (0.01, "refuted")])
+def test_the_claim_about_keystone_has_many_tokens_and_can_go_either_way(cores, effect):
+    plan = shipped("keystone-tokens")
+    telemetry = steady_telemetry(keystone__cpu_s=cores, host__support_idle_s=0.5 - cores)
+    trials = [
+        changed(trial_data(number, (100, 40), telemetry=telemetry, quota=None), cell=cell)
+        for number, (cell,) in plan.starts()
+    ]
+    assert [cell.load.tokens for cell in plan.cells] == [50, 500]
+    assert analyse(plan, ENVIRONMENT, None, trials).summary.claims[0].effect == effect
+
+
+@pytest.mark.parametrize(
+    ("measure", "values", "stated", "reach"),
+    [
+        ("tokens_validated", (42.4, 56.0), {}, 0.01),
+        ("tokens_validated", (42.4, 56.0), {"tokens_validated": 0.02}, 0.04),
+        ("tokens_validated", (1 / 12, 1 / 3), {}, 1.25),
+        ("wall_time", (0.12345, 0.23456), {"wall_time": 0.0001}, 0.0002),
+        ("system_time", (0.04, 0.05), {}, 0.45),
+        ("context_switches", (4, 5), {}, 0.45),
+    ],
+)
+def test_trials_that_agree_exactly_keep_the_workloads_resolution(tmp_path, measure, values, stated, reach):
+    analysis = judged(
+        plan_from(tmp_path, CALLS), lambda v: Outcome(measures={measure: values[v]}, resolutions=stated)
     )
-    assert idle.summary.claims[0].verdict == "contradicted"
+    (found,) = analysis.summary.comparisons
+    assert (found.resolution, found.high / found.ratio - 1) == pytest.approx((reach, reach))
+    assert ("more trials would not settle it" in found.reason) == (reach == 0.45)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,11 @@ KERNEL = "[kernel.kallsyms]"
 # The executable, its shared library, and the anonymous memory that holds a JIT's code.
 INTERPRETER = re.compile(r"libpython|libpypy|\[JIT\]|perf-\d+\.map")
 EVAL_LOOP = re.compile(r"_?PyEval_EvalFrame")
-# Only connections to storage nodes go through the HTTP client, so memcached's are not counted.
+# Only connections to storage nodes go through the HTTP client, so memcached's are not counted. From
+# Python 3.11 on, py-spy puts a method's class before its name.
 SOCKET_FRAME = re.compile(
-    r"(^|;)((connect|close|nuke_from_orbit) \([^;]*(httplib|http/client|bufferedhttp)\.py\)"
+    r"(^|;)([\w.<>]+\.)?"
+    r"((connect|close|_close_conn|nuke_from_orbit) \([^;]*(httplib|http/client|bufferedhttp)\.py\)"
     r"|close_swift_conn )"
 )
 CONTROLLER_FRAME = "(swift/proxy/"
@@ -22,7 +24,8 @@ NO_COUNTERS = "perf finds no counter of front-end stalls, as in most virtual mac
 
 
 def _share(part: float, whole: float) -> float:
-    return part / whole if whole else math.nan
+    """Unknown where no sample matched, as the profiler may have another name for what was looked for."""
+    return part / whole if part else math.nan
 
 
 def shares(profile: Profile) -> dict[Figure, float]:
@@ -31,15 +34,14 @@ def shares(profile: Profile) -> dict[Figure, float]:
     loop = sum(n for binary in own for symbol, n in profile.native[binary].items() if EVAL_LOOP.match(symbol))
     total, stacks = sum(by_binary.values()), profile.stacks
     sockets = {stack for stack in stacks if SOCKET_FRAME.search(stack)}
-    controller = sockets | {stack for stack in stacks if CONTROLLER_FRAME in stack}
-    in_sockets = sum(stacks[stack] for stack in sockets)
+    controller = {stack for stack in stacks if CONTROLLER_FRAME in stack}
+    in_sockets, in_either = (sum(stacks[stack] for stack in own) for own in (sockets, sockets | controller))
     found: dict[Figure, float] = {
         "interpreter_share": _share(sum(by_binary[binary] for binary in own), total),
-        # No sample there means another kind of interpreter, or one without symbols.
-        "eval_loop_share": _share(loop, total) if loop else math.nan,
+        "eval_loop_share": _share(loop, total),
         "kernel_share": _share(by_binary.get(KERNEL, 0), total),
         "socket_share": _share(in_sockets, sum(stacks.values())),
-        "controller_socket_share": _share(in_sockets, sum(stacks[stack] for stack in controller)),
+        "controller_socket_share": _share(in_sockets, in_either) if controller else math.nan,
     }
     if profile.frontend_event:
         found["frontend_stall_share"] = profile.frontend_stalls or math.nan

@@ -79,6 +79,8 @@ class Load(Frozen):
     popularity: Literal["in-turn", "uniform", "zipf"] = "in-turn"
     body: Literal["fill", "random"] = "fill"
     verify: bool = False
+    # Of a variant that logs in with Keystone. v1.0 auth gives a user one token at a time.
+    tokens: Whole = Field(1, ge=1, le=10_000)
 
 
 class Timing(Frozen):

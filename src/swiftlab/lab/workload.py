@@ -44,9 +44,24 @@ def read_outcome(report: dict[str, Any], who: str) -> Outcome:
             raise _fault(
                 f"{who} reported {in_log(repr(value)):.60} for '{name}'.", "Report a number from 0 up."
             )
+    stated = report.get("resolutions", {})
+    for name, share in stated.items():
+        if name not in MEASURES:
+            raise _fault(
+                f"{who} gave a resolution for '{name[:60]}', which has no ratio.", suggest(name, MEASURES)
+            )
+        if type(share) not in (int, float) or not 0 <= share < 1e30:
+            raise _fault(
+                f"{who} gave {share!r:.60} as the resolution of '{name}'.", "Give a share, such as 0.01."
+            )
     if not (report["measures"] or report["unavailable"]):
         raise _fault(f"{who} reported no measure.", "Give workload.report one, such as wall_time.")
-    return Outcome(measures=report["measures"], warm_up=report["warm_up"], unavailable=report["unavailable"])
+    return Outcome(
+        measures=report["measures"],
+        resolutions=stated,
+        warm_up=report["warm_up"],
+        unavailable=report["unavailable"],
+    )
 
 
 class Bench:
