@@ -46,12 +46,12 @@ container_of() {
         --filter "label=com.docker.compose.service=$1" --filter label=com.docker.compose.oneoff=False | sed -n 1p
 }
 
-# Prints healthy, starting, unhealthy, failed, or nothing for a service that has not been started.
+# Prints healthy, starting, unhealthy, paused, failed, or nothing for a service that has not been started.
 state_of() {
     local id
     id=$(container_of "$1")
     [ -z "$id" ] || docker inspect "$id" --format \
-        '{{if .State.Running}}{{if .State.Health}}{{.State.Health.Status}}{{end}}{{else if .State.ExitCode}}failed{{end}}'
+        '{{if .State.Paused}}paused{{else if .State.Running}}{{if .State.Health}}{{.State.Health.Status}}{{end}}{{else if .State.ExitCode}}failed{{end}}'
 }
 
 # Served proxies end with memcached, but too late for Compose to remove their network.
@@ -75,8 +75,18 @@ refuse_second_run() {
     [ $status != 75 ] || die "Another run is using this lab, and two at once would spoil both." "Wait for it to end, or stop it with Ctrl-C."
 }
 
+# Docker calls a paused container unhealthy, which would send its user to look for a bad configuration.
+refuse_paused() {
+    local paused
+    paused=$(docker ps --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" --filter status=paused \
+        --format '{{.Label "com.docker.compose.service"}} {{.Names}}' | grep -E "^($(IFS='|' && echo "${SERVICES[*]}")) " | sort) || return 0
+    die "$(awk '{printf "%sThe service %s is paused, so it answers no requests.", (NR > 1 ? " " : ""), $1}' <<<"$paused")" \
+        "Run 'docker unpause$(awk '{printf " %s", $2}' <<<"$paused")', and then this command again."
+}
+
 explain_service() {
     local service=$1 id
+    refuse_paused
     id=$(container_of "$service")
     docker logs --tail 25 "$id" >"$SCRATCH/log" 2>&1 || true
     [ "$2" != failed ] || die_with_log "The service $service ended while starting." "Its last lines, above, give the cause."
@@ -113,6 +123,7 @@ build_storage() {
 
 start_cluster() {
     local service state
+    refuse_paused
     build_storage
     cluster_is_up || say "Starting the cluster"
     compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start

@@ -1,9 +1,11 @@
 """The generator's flat record of one request. loadgen/src/record.rs writes this layout."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 RECORD = np.dtype(
     [
@@ -36,9 +38,43 @@ OUTCOMES = (
     "TLS failed",
     "other",
 )
+# The fields that the oldest saved runs lack.
+LATER_FIELDS = ("due_ns", "retries", "reconnects")
+CHUNK_RECORDS = 1 << 16
 
 Records = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class RecordStream:
+    """Records that stay in their file. Each call of `read` goes through them again, a chunk at a time."""
+
+    count: int
+    read: Callable[[], Iterator[Records]]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Records:
+        """Lets `np.asarray` load them all, for a caller that has the memory."""
+        return np.concatenate([np.zeros(0, RECORD), *self.read()])
+
+
+# One variant's requests, in memory or in a file.
+Requests = Records | RecordStream
+
+
+def chunks(records: Requests) -> Iterator[Records]:
+    if isinstance(records, RecordStream):
+        return records.read()
+    return (records[at : at + CHUNK_RECORDS] for at in range(0, len(records), CHUNK_RECORDS))
+
+
+def is_record(dtype: np.dtype[Any]) -> bool:
+    """Whether a saved array has today's layout of a record, or an older one."""
+    saved, known = ({name: own[name] for name in own.names or ()} for own in (dtype, RECORD))
+    return saved.items() <= known.items() and known.keys() - saved.keys() <= set(LATER_FIELDS)
 
 
 def with_every_field(saved: Records) -> Records:

@@ -19,8 +19,8 @@ from swiftlab.plan import Plan
 from swiftlab.planner import make_plan, with_gate
 from swiftlab.report import exports, terminal
 from swiftlab.report.progress import Progress
-from swiftlab.saved import Environment
-from swiftlab.store import Folder, RunFolder
+from swiftlab.saved import Environment, Stop
+from swiftlab.store import Folder, NotSaved, RunFolder
 from swiftlab.summary import Summary
 
 GATE_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
@@ -88,8 +88,10 @@ def prepare(console: Console, plan: Plan, cluster: Cluster, folder: RunFolder | 
     return environment
 
 
-def judge(folder: RunFolder) -> Analysis:
-    return analyse(folder.plan(), folder.environment(), folder.stop(), folder.load_trials())
+def judge(folder: RunFolder, stop: Stop | None = None) -> Analysis:
+    """Analyses a saved run. A `stop` that has just happened is given, since it may not have been saved."""
+    stop = stop or folder.stop()
+    return analyse(folder.plan(), folder.environment(), stop, folder.load_trials(), folder.warnings())
 
 
 def write_reports(folder: RunFolder, analysis: Analysis) -> None:
@@ -102,8 +104,9 @@ def write_reports(folder: RunFolder, analysis: Analysis) -> None:
     folder.write("report.html", render(analysis))
 
 
-def publish(console: Console, folder: RunFolder) -> Summary:
-    analysis = judge(folder)
+def publish(console: Console, folder: RunFolder, stop: Stop | None = None) -> Summary:
+    """Prints the verdict and then saves the reports, so that a full disk cannot hold the verdict back."""
+    analysis = judge(folder, stop)
     terminal.show_summary(console, analysis.summary)
     write_reports(folder, analysis)
     terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
@@ -128,8 +131,13 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
         environment = prepare(console, plan, cluster, folder)
         folder = folder or RunFolder.create(out, plan, environment)
         guesses_s = trial_guesses_s(plan, unfinished_starts(plan, folder.trials()))
-        execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
-    summary = publish(console, folder)
+        stop = execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
+    try:
+        summary = publish(console, folder, stop)
+    except NotSaved:
+        # Resuming also writes the reports of a run that has all its trials.
+        offer_resume(console, folder)
+        raise
     if summary.status != "complete":
         if not summary.stop or summary.stop.kind != "workload":
             offer_resume(console, folder)

@@ -1,5 +1,6 @@
 """What a run saves besides its plan. docs/run-folder.md describes the files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ from swiftlab.base import Frozen
 from swiftlab.inputs.experiment import Preset
 from swiftlab.inputs.suite import Suite
 from swiftlab.plan import FORMAT
-from swiftlab.records import Floats, Records
+from swiftlab.records import Floats, Requests
 
 Tier = Literal["proxy", "storage", "memcached", "generator", "keystone"]
 Span = tuple[float, float]
@@ -43,6 +44,8 @@ class Environment(Frozen):
     swiftlab: str
     host: tuple[Finding, ...]
     images: dict[str, Image]
+    # Drawn at random when the run folder is made, and repeated in each trial. Older runs have none.
+    run_id: str = ""
 
 
 class SuitePlan(Frozen):
@@ -133,9 +136,20 @@ class Trial(Frozen):
     warm_end_s: float
     windows: tuple[Window, ...]
     proxies: tuple[ProxyNotes, ...]
+    # Both are filled in when the trial is saved. swiftlab.integrity explains them.
+    run_id: str = ""
+    checksums: dict[str, str] = {}
+
+    @property
+    def folder_name(self) -> str:
+        return trial_folder_name(self.cell, self.number)
 
     def spans(self, variant: int) -> list[Span]:
         return [(window.start_s, window.end_s) for window in self.windows if variant in window.variants]
+
+
+def trial_folder_name(cell: int, number: int) -> str:
+    return f"cell{cell:03}-trial{number:03}"
 
 
 def proxy_source(variant: int) -> str:
@@ -174,6 +188,6 @@ class TrialData:
     """`records` and `logs` have one entry for each variant, in the plan's order."""
 
     trial: Trial
-    records: list[Records]
+    records: Sequence[Requests]
     telemetry: Telemetry
     logs: list[str]

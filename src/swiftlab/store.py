@@ -1,30 +1,70 @@
 """The run folder. Every file appears whole or not at all, so a crash loses only the trial under way."""
 
+import errno
 import itertools
 import json
 import os
 import re
 import shutil
-import zipfile
-import zlib
+import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from pydantic import BaseModel
 
-from swiftlab.base import BadInput
+from swiftlab import consistency, integrity
+from swiftlab.base import BadInput, LabError
+from swiftlab.integrity import TELEMETRY_FILE, TRIAL_FILE, Flaw, reading, records_file
 from swiftlab.paths import hand_over, make_folder, require_kept
 from swiftlab.plan import FORMAT, Plan
-from swiftlab.records import with_every_field
-from swiftlab.saved import Environment, Stop, SuitePlan, Telemetry, Trial, TrialData, proxy_source
+from swiftlab.recordfiles import open_npz, save_npz
+from swiftlab.saved import (
+    Environment,
+    Stop,
+    SuitePlan,
+    Telemetry,
+    Trial,
+    TrialData,
+    proxy_source,
+    trial_folder_name,
+)
+from swiftlab.text import printable
 
 RESULTS = Path("results")
 LATEST = RESULTS / "latest"
 Model = TypeVar("Model", bound=BaseModel)
+UNSAVED = "unsaved"
+# Several blocks of any common file system.
+RESERVE_BYTES = 1 << 16
+
+
+class NotSaved(LabError):
+    """Part of the results could not be written. What had been saved before is untouched."""
+
+    def __init__(self, what: Path, error: OSError) -> None:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause, remedy = f"The disk is full, so {what} could not be saved.", "Free some space on it."
+        else:
+            cause, remedy = f"{what} could not be saved: {error.strerror}.", "Check the folder and its disk."
+        super().__init__(cause, f"{remedy} What had been saved is safe.", UNSAVED)
+        self.error = error
+
+
+@contextmanager
+def _saving(what: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NotSaved(what, error) from None
+    except NotSaved as inner:
+        # A trial is known by its own name, and not by that of a file in its draft.
+        raise NotSaved(what, inner.error) from None
 
 
 def _seal(path: Path) -> None:
@@ -62,9 +102,13 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         draft = self.path / f".{name}.part"
-        draft.write_text(text if text.endswith("\n") else text + "\n", encoding="utf-8", newline="")
-        _seal(draft)
-        draft.replace(self.path / name)
+        with _saving(self.path / name):
+            try:
+                draft.write_text(text if text.endswith("\n") else text + "\n", encoding="utf-8", newline="")
+                _seal(draft)
+                draft.replace(self.path / name)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def _read(self, model: type[Model], path: Path) -> Model:
         try:
@@ -72,14 +116,9 @@ class Folder:
             if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
                 raise BadInput(f"{path} has format {data['format']}, not {FORMAT}.", "Use a newer swiftlab.")
             return model.model_validate(data)
-        except (OSError, ValueError) as error:
-            raise self._damaged(path, error) from None
-
-    def _damaged(self, path: Path, error: Exception) -> BadInput:
-        remedy = "Restore it from a copy."
-        if path.is_relative_to(self.path / "trials"):
-            remedy += " Or delete that trial's folder, and `swiftlab run --resume` measures it again."
-        return BadInput(f"{path} is missing or damaged ({str(error).partition(chr(10))[0]}).", remedy)
+        except (OSError, ValueError, RecursionError) as error:
+            detail = str(error).partition("\n")[0]
+            raise BadInput(f"{path} is missing or damaged ({detail}).", "Restore it from a copy.") from None
 
 
 class RunFolder(Folder):
@@ -102,7 +141,9 @@ class RunFolder(Folder):
         return cls(path)
 
     def save_environment(self, environment: Environment) -> None:
-        self.write("environment.json", environment.model_dump_json(indent=2))
+        """Only for a run that has no trials yet, since it gives the run a new id."""
+        stamped = environment.model_copy(update={"run_id": uuid.uuid4().hex})
+        self.write("environment.json", stamped.model_dump_json(indent=2))
 
     def plan(self) -> Plan:
         return self._read(Plan, self.path / "plan.json")
@@ -120,49 +161,118 @@ class RunFolder(Folder):
         else:
             (self.path / "stop.json").unlink(missing_ok=True)
 
-    def _trial_folders(self) -> list[Path]:
-        return sorted((self.path / "trials").glob("cell*-trial*"))
+    @contextmanager
+    def keeping_room(self) -> Iterator[None]:
+        """Holds a little of the disk back, so that stop.json fits afterwards even if the disk has filled."""
+        reserve = self.path / ".reserve"
+        with suppress(OSError):
+            reserve.write_bytes(os.urandom(RESERVE_BYTES))
+            hand_over(reserve)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                reserve.unlink()
+
+    def _entries(self, plan: Plan) -> tuple[list[Path], list[Path]]:
+        """The planned trials that trials/ holds, and its other folders. Hidden ones are the lab's drafts."""
+        planned = {
+            trial_folder_name(index, number)
+            for index, cell in enumerate(plan.cells)
+            for number in range(plan.trials(cell))
+        }
+        found = sorted((self.path / "trials").glob("[!.]*"))
+        return [p for p in found if p.name in planned], [
+            p for p in found if p.name not in planned and p.is_dir()
+        ]
+
+    def warnings(self) -> list[str]:
+        """Names each folder in trials/ that is none of the plan's trials."""
+        return [
+            printable(
+                f"The folder '{self.path.name}/trials/{stray.name}' is not a planned trial, and is left out."
+            )
+            for stray in self._entries(self.plan())[1]
+        ]
 
     def trials(self) -> list[Trial]:
-        return [self._read(Trial, folder / "trial.json") for folder in self._trial_folders()]
-
-    def save_trial(self, data: TrialData) -> None:
-        draft = self.path / "trials" / ".part"
-        shutil.rmtree(draft, ignore_errors=True)
-        make_folder(draft)
-        (draft / "trial.json").write_text(data.trial.model_dump_json(indent=2) + "\n")
-        np.savez_compressed(draft / "telemetry.npz", allow_pickle=False, **data.telemetry.columns)
-        for index, (records, log) in enumerate(zip(data.records, data.logs, strict=True)):
-            np.savez_compressed(draft / f"{proxy_source(index)}.npz", records=records)
-            (draft / f"{proxy_source(index)}.log").write_text(log, encoding="utf-8")
-        for path in draft.iterdir():
-            _seal(path)
-        final, replaced = (
-            draft.with_name(f"cell{data.trial.cell:03}-trial{data.trial.number:03}"),
-            draft.with_name(".old"),
-        )
-        # A resumed run measures again the cells that shared proxies with an unfinished one.
-        if final.exists():
-            shutil.rmtree(replaced, ignore_errors=True)
-            final.rename(replaced)
-        draft.rename(final)
-        shutil.rmtree(replaced, ignore_errors=True)
+        """The planned trials that are finished. If any is damaged or misplaced, the error names them all."""
+        plan, run_id = self.plan(), self.environment().run_id
+        trials, flaws = [], {}
+        for folder in self._entries(plan)[0]:
+            try:
+                trials.append(_check_trial(folder, plan, run_id))
+            except Flaw as flaw:
+                flaws[folder.name] = str(flaw)
+        if not run_id:
+            flaws |= {trial.folder_name: why for trial, why in consistency.clashes(trials)}
+        if flaws:
+            causes = (
+                f"{self.path / 'trials' / name} is missing or damaged ({why})." for name, why in flaws.items()
+            )
+            raise BadInput(
+                "\n  ".join(map(printable, causes)),
+                "Restore it from a copy. "
+                "Or delete that trial's folder, and `swiftlab run --resume` measures it again.",
+            )
+        return trials
 
     def load_trials(self) -> Iterator[TrialData]:
-        """One at a time, since a long run's records need not fit in memory together."""
-        for folder in self._trial_folders():
-            trial = self._read(Trial, folder / "trial.json")
-            sources = [proxy_source(index) for index in range(len(trial.proxies))]
+        """The checked trials with their telemetry, one at a time. Their records stay in their files."""
+        for trial in self.trials():
+            yield _open_trial(self.path / "trials" / trial.folder_name, trial)
+
+    def _write_trial(self, data: TrialData) -> None:
+        """Fills this folder with a trial's files."""
+        np.savez_compressed(self.path / TELEMETRY_FILE, allow_pickle=False, **data.telemetry.columns)
+        for index, (records, log) in enumerate(zip(data.records, data.logs, strict=True)):
+            save_npz(self.path / records_file(index), records)
+            self.write(f"{proxy_source(index)}.log", log)
+        for path in self.path.glob("*.npz"):
+            _seal(path)
+        # Twice, so that its checksum is of the values as they reach the disk.
+        self.write(TRIAL_FILE, data.trial.model_dump_json(indent=2))
+        sealed = data.trial.model_copy(update={"checksums": integrity.checksums(self.path, data.trial)})
+        self.write(TRIAL_FILE, sealed.model_dump_json(indent=2))
+
+    def save_trial(self, data: TrialData) -> None:
+        trial = data.trial.model_copy(update={"run_id": self.environment().run_id})
+        final, draft, replaced = (
+            self.path / "trials" / name for name in (trial.folder_name, ".part", ".old")
+        )
+        with _saving(final):
             try:
-                with np.load(folder / "telemetry.npz") as columns:
-                    telemetry = Telemetry(dict(columns))
-                records = [
-                    with_every_field(np.load(folder / f"{source}.npz")["records"]) for source in sources
-                ]
-            except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-                raise self._damaged(folder, error) from None
-            # Analysis works from the log counts in trial.json.
-            yield TrialData(trial, records, telemetry, logs=[])
+                shutil.rmtree(draft, ignore_errors=True)
+                make_folder(draft)
+                replace(self, path=draft)._write_trial(replace(data, trial=trial))
+                # A resumed run measures again the cells that shared proxies with an unfinished one.
+                if final.exists():
+                    shutil.rmtree(replaced, ignore_errors=True)
+                    final.rename(replaced)
+                draft.rename(final)
+                shutil.rmtree(replaced, ignore_errors=True)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def _open_trial(folder: Path, trial: Trial) -> TrialData:
+    with reading(TELEMETRY_FILE), (folder / TELEMETRY_FILE).open("rb") as file:
+        telemetry = Telemetry({name: np.asarray(column) for name, column in NpzFile(file).items()})
+    records = []
+    for name in map(records_file, range(len(trial.proxies))):
+        with reading(name):
+            records.append(open_npz(folder / name))
+    # Analysis works from the log counts in trial.json.
+    return TrialData(trial, records, telemetry, logs=[])
+
+
+def _check_trial(folder: Path, plan: Plan, run_id: str) -> Trial:
+    with reading(TRIAL_FILE):
+        trial = Trial.model_validate(json.loads((folder / TRIAL_FILE).read_bytes()))
+    integrity.check(folder, trial, plan, run_id)
+    if not run_id:
+        consistency.check(folder, _open_trial(folder, trial), plan)
+    return trial
 
 
 class SuiteFolder(Folder):
@@ -186,4 +296,13 @@ class SuiteFolder(Folder):
         return self._read(SuitePlan, self.path / "suite.json")
 
     def runs(self) -> dict[str, RunFolder]:
-        return {name: RunFolder.open(self.path / name) for name in self.plan().runs}
+        runs = {name: RunFolder.open(self.path / name) for name in self.plan().runs}
+        for name, run in runs.items():
+            if (found := run.plan().experiment) != name:
+                raise BadInput(
+                    printable(
+                        f"{run.path} holds a run of '{found}', and the suite needs one of '{name}' there."
+                    ),
+                    "Put the suite's own folder back.",
+                )
+        return runs

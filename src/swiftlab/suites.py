@@ -17,7 +17,7 @@ from swiftlab.inputs.reading import suggest
 from swiftlab.inputs.suite import Suite
 from swiftlab.lab import state
 from swiftlab.lab.cluster import Cluster, engine_errors
-from swiftlab.lab.run import INTERRUPTED, describe_host, execute, unfinished_starts
+from swiftlab.lab.run import INTERRUPTED, describe_host, execute, stop_for, try_to_save, unfinished_starts
 from swiftlab.lab.shelf import Shelf
 from swiftlab.metrics import RATIOS
 from swiftlab.plan import Plan, Starts
@@ -26,7 +26,7 @@ from swiftlab.report import scorecard, terminal
 from swiftlab.report.progress import Progress
 from swiftlab.report.wording import Table, duration
 from swiftlab.saved import RUN_NAME, Stop, SuitePlan
-from swiftlab.store import RunFolder, SuiteFolder
+from swiftlab.store import UNSAVED, NotSaved, RunFolder, SuiteFolder
 
 
 def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
@@ -97,23 +97,21 @@ def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: li
     terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
 
 
-def _is_ready(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> bool:
+def _prepare(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> Stop | None:
+    """Gets a run's images ready, or returns why that failed."""
     try:
         with engine_errors():
             running.prepare(console, plan, cluster, run)
     except BadInput:
         raise
-    except LabError as error:
-        run.save_stop(Stop(kind=error.kind, cause=error.cause, remedy=error.remedy))
-    except KeyboardInterrupt:
-        run.save_stop(INTERRUPTED)
-    else:
-        return True
-    return False
+    except (LabError, OSError, KeyboardInterrupt) as error:
+        return try_to_save(run, stop_for(error))
+    return None
 
 
-def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: Cluster) -> None:
-    runs, shelf = list(folder.runs().values()), Shelf(cluster)
+def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: Cluster) -> dict[str, Stop]:
+    """Measures each unfinished run in turn. Returns why any of them stopped early, by name."""
+    runs, shelf, stops = list(folder.runs().values()), Shelf(cluster), {}
     starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
     guesses = suite_guesses_s(plans, starts)
     try:
@@ -121,44 +119,60 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: 
             if not starts[at]:
                 continue
             shelf.expect(plans[at + 1 :])
-            if _is_ready(console, plan, run, cluster):
+            if not (stop := _prepare(console, plan, run, cluster)):
                 later_s = sum(map(run_guess_s, guesses[at + 1 :]))
-                execute(plan, run, cluster, Progress(console, plan, guesses[at], later_s=later_s), shelf)
-            if (stop := run.stop()) == INTERRUPTED:
-                return
-            if stop:
+                stop = execute(
+                    plan, run, cluster, Progress(console, plan, guesses[at], later_s=later_s), shelf
+                )
+            if not stop:
+                continue
+            stops[plan.experiment] = stop
+            if stop != INTERRUPTED:
                 terminal.say(console, [f"{plan.experiment} stopped. {stop.cause} {stop.remedy}"], "bold red")
+            # The later runs would be saved on the same disk.
+            if stop.kind in (INTERRUPTED.kind, UNSAVED):
+                break
     finally:
         cluster.tidy()
+    return stops
 
 
-def publish(console: Console, folder: SuiteFolder) -> bool:
-    """Returns whether every run is complete."""
+def publish(console: Console, folder: SuiteFolder, stops: dict[str, Stop] | None = None) -> bool:
+    """Prints the scorecard and then saves the reports. Returns whether every run is complete."""
     # Imported late: matplotlib adds a second to the start of every other command.
     from swiftlab.report import overview, suite
 
     terminal.say(console, ["Writing the reports"])
-    plan, analyses = folder.plan(), {}
-    for name, run in folder.runs().items():
-        analyses[name] = running.judge(run)
-        running.write_reports(run, analyses[name])
+    plan, runs = folder.plan(), folder.runs()
+    analyses = {name: running.judge(run, (stops or {}).get(name)) for name, run in runs.items()}
     summary = summarise(plan, {name: analysis.summary for name, analysis in analyses.items()})
-    folder.write("summary.json", summary.model_dump_json(indent=2))
-    folder.write("report.md", suite.markdown(plan, summary, analyses))
-    folder.write("report.html", suite.render(plan, summary, analyses))
-    if chart := overview.claims_chart(summary.claims):
-        folder.write("scorecard.svg", chart.svg)
+    # The summary passes on the warnings of complete runs only.
+    strays = (warning for run in runs.values() for warning in run.warnings())
+    summary = summary.model_copy(update={"warnings": tuple(dict.fromkeys((*summary.warnings, *strays)))})
 
     terminal.say(console, ["", suite.headline(summary), ""], "bold")
     if summary.claims:
         terminal.show_table(console, scorecard.table(summary.claims, reasons=False))
     terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
+
+    for name, run in runs.items():
+        running.write_reports(run, analyses[name])
+    folder.write("summary.json", summary.model_dump_json(indent=2))
+    folder.write("report.md", suite.markdown(plan, summary, analyses))
+    folder.write("report.html", suite.render(plan, summary, analyses))
+    if chart := overview.claims_chart(summary.claims):
+        folder.write("scorecard.svg", chart.svg)
     terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
     return summary.status == "complete"
 
 
-def _finish(console: Console, folder: SuiteFolder) -> bool:
-    if not (complete := publish(console, folder)):
+def _finish(console: Console, folder: SuiteFolder, stops: dict[str, Stop]) -> bool:
+    try:
+        complete = publish(console, folder, stops)
+    except NotSaved:
+        running.offer_resume(console, folder)
+        raise
+    if not complete:
         running.offer_resume(console, folder)
     return complete
 
@@ -172,8 +186,8 @@ def run(console: Console, source: str, preset: Preset, seed: int, out: Path | No
         return True
     with running.claim_lab() as cluster:
         folder = SuiteFolder.create(out, suite, plans, describe_host(plans[0], cluster))
-        _measure(console, folder, plans, cluster)
-    return _finish(console, folder)
+        stops = _measure(console, folder, plans, cluster)
+    return _finish(console, folder, stops)
 
 
 def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
@@ -184,5 +198,5 @@ def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
     if dry_run:
         return True
     with running.claim_lab() as cluster:
-        _measure(console, folder, plans, cluster)
-    return _finish(console, folder)
+        stops = _measure(console, folder, plans, cluster)
+    return _finish(console, folder, stops)

@@ -1,5 +1,6 @@
 """A saved run as columns, for pandas and its like."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ def _repeated(value: object, count: int) -> NDArray[Any]:
 
 
 def _of_variant(data: TrialData, index: int, labels: dict[str, Any]) -> Columns:
-    records, trial = data.records[index], data.trial
+    records, trial = np.asarray(data.records[index]), data.trial
     due_s = records["due_ns"] / 1e9
     measured = np.zeros(len(records), bool)
     for start_s, end_s in trial.spans(index):
@@ -38,6 +39,8 @@ def _of_variant(data: TrialData, index: int, labels: dict[str, Any]) -> Columns:
 def requests(run: Path) -> Columns:
     folder = RunFolder.open(run)
     plan, parts = folder.plan(), []
+    for warning in folder.warnings():
+        logging.getLogger(__name__).warning(warning)
     swept = dict.fromkeys(name for cell in plan.cells for name in cell.factors)
     for data in folder.load_trials():
         labels = {"cell": data.trial.cell} | swept | plan.cells[data.trial.cell].factors

@@ -1,5 +1,7 @@
 """One run is hit by each fault in turn, and resumed after each."""
 
+import json
+import shutil
 import time
 
 import pytest
@@ -98,9 +100,33 @@ def test_a_frozen_host(lab, run, resumed):
     assert_stopped(lab, run, "suspended")
 
 
+def test_a_paused_node_is_named_before_a_run(lab, run, launch):
+    node = lab.service("storage2")
+    node.pause()
+    try:
+        output = launch("run", "--resume", run).finish(1)
+    finally:
+        node.unpause()
+    assert "storage2 is paused" in output and f"docker unpause {node.name}" in output
+
+
 def test_a_second_run_is_refused_and_the_first_one_finishes(lab, run, resumed, launch):
     assert "Another run is using this lab" in launch("run", "read").finish(1)
     resumed.finish()
     summary = read_summary(run)
+    # Its storage nodes were throttled, and idle between the slices.
+    assert "frozen" not in json.dumps(summary)
     assert (summary["status"], summary["stop"], summary["cells"][0]["trials"]) == ("complete", None, 2)
     lab.assert_tidy()
+
+
+def test_a_node_frozen_in_a_window_is_named_and_spoils_the_verdict(lab, run, launch, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("cell000-trial001"))
+    running, node = launch("run", "--resume", copy).reach("2/2: measuring"), lab.service("storage2")
+    loaded_proxy(lab)
+    time.sleep(1)
+    node.pause()
+    time.sleep(3)
+    node.unpause()
+    assert "storage2 was frozen" in running.finish()
+    assert {found["verdict"] for found in read_summary(copy)["comparisons"]} == {"invalid"}

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 
+import numpy as np
 import pytest
 from support.lab import ROOT, read_summary, shell
 from support.master import UPSTREAM, read_stat
@@ -75,7 +76,7 @@ def test_an_experiment_at_a_fixed_rate_with_verified_bodies(lab, launch, tmp_pat
         4096 * found["throughput"]["variant_value"]
     )
     for data in RunFolder.open(tmp_path / "out").load_trials():
-        (start, end), due_s = data.trial.spans(0)[0], data.records[0]["due_ns"] / 1e9
+        (start, end), due_s = data.trial.spans(0)[0], np.asarray(data.records[0])["due_ns"] / 1e9
         assert sum((start <= due_s) & (due_s < end)) == pytest.approx(rate * (end - start), abs=2)
     lab.assert_tidy()
 
@@ -108,7 +109,7 @@ def test_a_named_ssbench_drives_the_trials(lab, launch, tmp_path):
     assert all(c["errors"] == 0 and c["ratio"] for c in summary["comparisons"])
     for data in folder.load_trials():
         # Estimates from the progress characters have no first byte.
-        assert all(records["first_byte_ns"].all() for records in data.records)
+        assert all(np.asarray(records)["first_byte_ns"].all() for records in data.records)
         assert data.telemetry.growth("generator0.cpu_s", data.trial.spans(0)) > 0
     assert not lab.containers(f"swiftlab.trial-of={lab.project}")
     assert shell(lab.service("storage1"), "ls /var/lib/swiftlab/ssbench") == ""

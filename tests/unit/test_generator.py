@@ -41,7 +41,7 @@ def load(generator, enough, rate=None):
         time.sleep(0.01)
     while generator.ask(users=0).oldest_ns:
         time.sleep(0.01)
-    return generator.records()
+    return np.asarray(generator.records())
 
 
 def test_a_mixed_load_has_one_good_record_per_request_on_kept_connections(swift):

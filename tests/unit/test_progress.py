@@ -23,3 +23,9 @@ def test_the_time_left_follows_the_trials_own_pace_in_plain_lines(tmp_path):
         "Trial 4/6: done. Requests per second: cpython 100, pypy 200",
         "Trial 5/6: measuring, no quota; about 50 s left",
     ]
+
+
+def test_a_low_rate_is_not_rounded_to_nothing(tmp_path):
+    out = io.StringIO()
+    Progress(Console(file=out), plan_from(tmp_path), [60]).end_trial(trial_data(0, rates=(0.1, 1234)))
+    assert "Requests per second: cpython 0.1, pypy 1,234" in out.getvalue()

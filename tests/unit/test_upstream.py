@@ -1,11 +1,18 @@
 """Turning what upstream ssbench prints and saves into a trial's records."""
 
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.master import UPSTREAM
+from support.synthetic import SCENARIO
 
-from swiftlab.analysis.requests import error_causes, latencies_s
-from swiftlab.lab.upstream import Marks, as_records
+from swiftlab.analysis.requests import error_causes
+from swiftlab.inputs.scenario import Scenario
+from swiftlab.lab import upstream
+from swiftlab.lab.cluster import Member
+from swiftlab.lab.upstream import Marks, Upstream, as_records
 from swiftlab.ssbench import results
 
 LOG = """INFO:Starting benchmark run (up to 2 concurrent workers)
@@ -22,9 +29,9 @@ INFO:NOT deleting any objects due to -k/--keep-objects
 def test_progress_is_counted_however_the_log_is_cut(step):
     marks = Marks(users=2, now_ns=0)
     assert marks.oldest_ns() is None
-    for start in range(0, len(LOG), step):
-        marks.feed(LOG[start : start + step], (start + step) * 1000)
-    records = marks.records()
+    pieces = range(0, len(LOG), step)
+    records = np.concatenate([marks.feed(LOG[at : at + step], (at + step) * 1000) for at in pieces])
+    assert (marks.count, marks.failed) == (6, 1)
     assert (records["outcome"].tolist(), marks.skipped) == ([0, 0, 0, 0, 1, 0], 1)
     assert records["start_ns"][2:].tolist() == records["end_ns"][:-2].tolist()
     assert marks.oldest_ns() == records["end_ns"][-2] < records["end_ns"][-1]
@@ -37,7 +44,36 @@ def test_saved_results_become_records_on_the_monotonic_clock():
     records = np.concatenate(chunks)
     assert records["end_ns"][0] == pytest.approx(21.756651e9)
     # As in upstream's own report.
-    assert latencies_s(records, "start_ns").mean() == pytest.approx(3.16432, abs=1e-5)
+    good = records[records["outcome"] == 0]
+    assert (good["end_ns"] - good["start_ns"]).mean() / 1e9 == pytest.approx(3.16432, abs=1e-5)
     assert error_causes(records) == {"other": 642, "HTTP error": 2}
     records["retries"][0] = 1
     assert error_causes(records)["retried by ssbench"] == 1
+
+
+@pytest.mark.generator
+def test_saved_results_replace_the_estimates_of_each_stretch(tmp_path, monkeypatch):
+    monkeypatch.setattr(upstream, "STATE", tmp_path)
+    monkeypatch.setattr(upstream, "Cgroup", lambda _: None)
+    rows, kept_up = [], []
+    classes = results.read(UPSTREAM / "mixed.stat.gz", rows.append).trailer.classes
+    rows = np.concatenate(rows)
+    sizes = [{"name": name, "size_min": 1, "size_max": 1} for name in reversed(classes)]
+    files = dict.fromkeys(classes, 1)
+    scenario = Scenario.model_validate(SCENARIO | {"sizes": sizes, "initial_files": files})
+    cluster = SimpleNamespace(begin=lambda *_: None, execute=lambda *_: None)
+    driver = Upstream(cluster, Member("id", "g", "", 1, ""), None, scenario, "", 1, lambda: kept_up.append(1))
+    for done in 0, 1:
+        folder = tmp_path / f"ssbench/g/{done + 1}"
+        driver.ask(users=2)
+        (folder / "log").write_text(LOG)
+        status = driver.ask(users=0)
+        assert status.ok + status.errors == done * len(rows) + 6 == len(driver.records())
+        assert len(driver.records(start=done * len(rows))) == 6
+        shutil.copy(UPSTREAM / "mixed.stat.gz", folder / "run.stat.gz")
+        (folder / "status").write_text("0")
+        assert driver.ask().errors == (done + 1) * np.count_nonzero(rows["outcome"])
+    records = driver.records()
+    driver.close()
+    assert len(classes) > 1 and kept_up
+    assert np.asarray(records)["size_class"].tolist() == (len(classes) - 1 - rows["size_class"]).tolist() * 2

@@ -46,3 +46,11 @@ def test_payback_is_when_the_total_cpu_falls_below_the_baselines():
     served, cpu_s = np.full(30, 100.0), np.array([2.0] * 10 + [0.25] * 20)
     assert payback_second(Timeline(served, cpu_s), 0.01) == 24
     assert payback_second(Timeline(served[:23], cpu_s[:23]), 0.01) is None
+
+
+@pytest.mark.parametrize("name", ["flat", "step down", "step up"])
+def test_a_warm_up_of_hours_is_classified_to_within_one_averaged_point(name):
+    shape, curve = CURVES[name]
+    found = classify(noisy(np.repeat(curve, 500), 0))
+    assert found.shape == shape
+    assert found.steady_from == pytest.approx(0 if shape == "flat" else 10_000, abs=9)

@@ -114,7 +114,13 @@ def _unavailable(measured: list[TrialMeasure], unloaded: list[Trial]) -> dict[st
     return {"workload": why} if (why := workloads.why_unavailable(unloaded)) else {}
 
 
-def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iterable[TrialData]) -> Analysis:
+def analyse(
+    plan: Plan,
+    environment: Environment,
+    stop: Stop | None,
+    saved: Iterable[TrialData],
+    noted: Sequence[str] = (),
+) -> Analysis:
     unloaded = [data.trial for data in saved] if plan.study in ("checks", "workload") else []
     measured = [] if unloaded else [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
     cells = [(cell, [m for m in measured if m.trial.cell == index]) for index, cell in enumerate(plan.cells)]
@@ -141,6 +147,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     ]
     warnings += differences.warnings(plan, environment)
     warnings += workloads.warnings(plan, unloaded)
+    warnings += noted
     if 0 < finished < planned:
         warnings.insert(0, f"Only {finished} of the {planned} planned trials have finished.")
     summary = Summary(

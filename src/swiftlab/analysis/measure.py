@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from swiftlab.analysis import requests
 from swiftlab.analysis.bottleneck import Pressure, pressure, spare_cores, support_tiers, tier_cores
-from swiftlab.analysis.warmup import Curve, Timeline, classify
+from swiftlab.analysis.stalls import Stall, find_stalls
+from swiftlab.analysis.warmup import Curve, Timeline, classify, whole_seconds
 from swiftlab.metrics import Metric
 from swiftlab.plan import Cell
-from swiftlab.records import Floats
+from swiftlab.records import Floats, Requests, chunks
 from swiftlab.saved import Span, Trial, TrialData, proxy_source
 
 PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
@@ -52,11 +53,43 @@ class TrialMeasure:
     pressure: Pressure
     usage: dict[str, dict[str, float]]
     host: dict[str, float]
+    stalls: tuple[Stall, ...] = ()
 
 
-def _cpu_per_request(data: TrialData, variant: int, spans: list[Span]) -> float:
-    served = requests.served_in(data.records[variant], spans)
-    return data.telemetry.growth(f"{proxy_source(variant)}.cpu_s", spans) / served if served else math.nan
+@dataclass
+class _Tally:
+    """What one variant's records add up to. Each pair of latencies is a mean and the PERCENTILES."""
+
+    served: requests.Served
+    attempts: int = 0
+    reconnects: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+    all_errors: Counter[str] = field(default_factory=Counter)
+    latencies_s: tuple[float, Floats] = field(init=False)
+    raw_latencies_s: tuple[float, Floats] = field(init=False)
+
+
+def _tally(records: Requests, spans: list[Span], served: requests.Served) -> _Tally:
+    tally, latencies, any_late = _Tally(served), requests.Latencies("due_ns", len(records)), False
+    for chunk in chunks(records):
+        measured, due = requests.overlaps(chunk, spans), requests.is_due_in(chunk, spans)
+        served.add(chunk)
+        latencies.add(chunk, due)
+        tally.attempts += int(measured.sum())
+        # A reconnect comes at a request's start. Swift hangs up on users who rest while a JIT warms.
+        tally.reconnects += int(chunk["reconnects"][due].sum())
+        if causes := requests.error_causes(chunk):
+            tally.all_errors += causes
+            tally.errors += requests.error_causes(chunk[measured])
+        any_late |= bool((chunk["due_ns"] != chunk["start_ns"]).any())
+    tally.latencies_s = tally.raw_latencies_s = latencies.summarise(PERCENTILES)
+    if any_late:
+        # A second reading, so that only one kind of latency is in memory at a time.
+        latencies = requests.Latencies("start_ns", len(records))
+        for chunk in chunks(records):
+            latencies.add(chunk, requests.is_due_in(chunk, spans))
+        tally.raw_latencies_s = latencies.summarise(PERCENTILES)
+    return tally
 
 
 def _halves(spans: list[Span]) -> tuple[list[Span], list[Span]]:
@@ -64,43 +97,46 @@ def _halves(spans: list[Span]) -> tuple[list[Span], list[Span]]:
     return pieces[: len(spans)], pieces[len(spans) :]
 
 
-def _latency_figures(latencies: Floats) -> list[float]:
-    return [float(value) for value in (latencies.mean(), *np.percentile(latencies, (50, 90, 99)))]
+def _latency_figures(mean_s: float, percentiles_s: Floats) -> list[float]:
+    return [mean_s, *(float(percentiles_s[PERCENTILES.index(rank)]) for rank in (50, 90, 99))]
 
 
 def _measure_side(data: TrialData, variant: int) -> SideMeasure:
-    trial, records, source = data.trial, data.records[variant], proxy_source(variant)
-    spans = trial.spans(variant)
-    measured = requests.overlapping(records, spans)
-    due, seconds_measured = requests.due_in(records, spans), sum(end - start for start, end in spans)
-    latencies = requests.latencies_s(due, since="due_ns")
-    metrics: dict[Metric, float] = {
-        "throughput": requests.served_in(records, spans) / seconds_measured or math.nan,
-        "bytes_per_second": requests.served_in(records, spans, in_bytes=True) / seconds_measured or math.nan,
-        "cpu_per_request": _cpu_per_request(data, variant, spans),
-    }
-    metrics |= zip(LATENCIES, _latency_figures(latencies), strict=True)
-    metrics |= zip(RAW_LATENCIES, _latency_figures(requests.latencies_s(due, since="start_ns")), strict=True)
+    trial, source = data.trial, proxy_source(variant)
+    spans, seconds = trial.spans(variant), whole_seconds(trial.load_start_s, trial.windows[-1].end_s)
+    halves, seconds_measured = _halves(spans), sum(end - start for start, end in spans)
+    served = requests.Served(seconds, *halves)
+    tally = _tally(data.records[variant], spans, served)
 
-    timeline = Timeline.of(variant, records, data.telemetry, trial.load_start_s, trial.windows[-1].end_s)
+    def cpu_per_request(within: list[Span]) -> float:
+        count = served.within(within)
+        return data.telemetry.growth(f"{source}.cpu_s", within) / count if count else math.nan
+
+    metrics: dict[Metric, float] = {
+        "throughput": served.within(spans) / seconds_measured or math.nan,
+        "bytes_per_second": served.within(spans, in_bytes=True) / seconds_measured or math.nan,
+        "cpu_per_request": cpu_per_request(spans),
+    }
+    metrics |= zip(LATENCIES, _latency_figures(*tally.latencies_s), strict=True)
+    metrics |= zip(RAW_LATENCIES, _latency_figures(*tally.raw_latencies_s), strict=True)
+
+    timeline = Timeline.of(variant, np.diff(served.by(seconds)), data.telemetry, seconds)
     # Only its own warm-up is classified: the quota that follows changes the cost of a request.
     warm_s = math.floor(trial.proxies[variant].warm_end_s - trial.load_start_s)
-    seconds = trial.load_start_s + np.arange(len(timeline.served))
-    errors = requests.error_causes(measured)
-    first, second = (_cpu_per_request(data, variant, half) for half in _halves(spans))
+    first, second = map(cpu_per_request, halves)
     return SideMeasure(
         metrics=metrics,
-        percentiles_s=np.percentile(latencies, PERCENTILES),
-        attempts=len(measured),
-        # A reconnect comes at a request's start. Swift hangs up on users who rest while a JIT warms.
-        reconnects=int(due["reconnects"].sum()),
-        errors=errors,
-        other_errors=requests.error_causes(records) - errors,
+        percentiles_s=tally.latencies_s[1],
+        attempts=tally.attempts,
+        reconnects=tally.reconnects,
+        errors=tally.errors,
+        other_errors=tally.all_errors - tally.errors,
         timeline=timeline,
-        memory_bytes=data.telemetry.at(f"{source}.memory_bytes", seconds),
-        descriptors=data.telemetry.at(f"{source}.descriptors", seconds),
+        memory_bytes=data.telemetry.at(f"{source}.memory_bytes", seconds[:-1]),
+        descriptors=data.telemetry.at(f"{source}.descriptors", seconds[:-1]),
         curve=classify(timeline.cost_s[:warm_s]),
-        drift=second / first,
+        # A frozen proxy may have used no CPU time in a whole half.
+        drift=second / first if first else math.nan,
     )
 
 
@@ -148,4 +184,5 @@ def measure_trial(data: TrialData, cell: Cell) -> TrialMeasure:
         pressure=pressure(data.telemetry, trial.windows, cell, trial.quota),
         usage=usage,
         host=_host(data, cell, spans),
+        stalls=tuple(find_stalls(data.telemetry, trial, [variant.name for variant in cell.variants])),
     )

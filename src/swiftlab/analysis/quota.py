@@ -1,12 +1,13 @@
 """Chooses the CPU quota that makes the proxy the limit: a first guess, then steps down."""
 
 import math
+from collections.abc import Sequence
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, spare_cores, tier_cores
 from swiftlab.analysis.requests import served_in
 from swiftlab.cpus import CpuPlan
 from swiftlab.inputs.experiment import MIN_QUOTA, Mode
-from swiftlab.records import Records
+from swiftlab.records import Requests
 from swiftlab.saved import Span, Telemetry, proxy_source
 
 # Well short of saturation, so that a slow minute on the host does not move the bottleneck.
@@ -22,7 +23,7 @@ def _usable(cores: float) -> float:
 
 
 def first_guess(
-    telemetry: Telemetry, records: list[Records], late: list[Span], cpus: CpuPlan, mode: Mode
+    telemetry: Telemetry, records: Sequence[Requests], late: list[Span], cpus: CpuPlan, mode: Mode
 ) -> float | None:
     """From costs `late` in each variant's warm-up. None means that the cpuset is limit enough."""
     per_core = [

@@ -70,9 +70,37 @@ def is_cold(trials: list[TrialMeasure], variant: int) -> bool:
     return sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials)
 
 
+def _stall_reports(trials: list[TrialMeasure], measured: bool) -> list[str]:
+    """A sentence for each server that stood still inside the measured windows, or else only outside them."""
+    return [
+        f"{stall.server} was frozen for about {max(1, stall.measured_s or stall.total_s):.0f} s "
+        f"{'while' if measured else 'outside the time in which'} {trial.trial.folder_name} was measured."
+        for trial in trials
+        for stall in trial.stalls
+        if (stall.measured_s > 0) == measured
+    ]
+
+
+def why_stalled(trials: list[TrialMeasure]) -> str | None:
+    """Why no figure of these trials holds, if a server stood still while one of them was measured.
+
+    Requests wait for it, so rates fall and latencies rise by amounts that owe nothing to the proxies. In
+    solo mode, only the variant whose turn it was pays.
+    """
+    if not (reports := _stall_reports(trials, measured=True)):
+        return None
+    return (
+        f"{' '.join(reports)} The figures include that wait, so they are not the proxies' own. "
+        "Delete the folder of each trial named here, and `swiftlab run --resume` measures it again."
+    )
+
+
 def why_invalid(
     cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric, margin: float
 ) -> str | None:
+    # First, since it also causes failed requests and idle proxies, for which the advice would be wrong.
+    if stalled := why_stalled(trials):
+        return stalled
     for variant in pair:
         name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
         if failed_too_often(trials, variant):
@@ -143,6 +171,9 @@ def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> I
 
 
 def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
+    if stalled := why_stalled(trials):
+        yield stalled
+    yield from _stall_reports(trials, measured=False)
     for variant in range(len(plan.names)):
         yield from _variant_warnings(plan, trials, variant)
     bottleneck = cell_bottleneck(trials)

@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 import ruptures
 
-from swiftlab.analysis.requests import served_by
-from swiftlab.records import Floats, Records
+from swiftlab.analysis.requests import SHORTEST_NS, Served
+from swiftlab.records import Floats, Requests, chunks
 from swiftlab.saved import Telemetry, proxy_source
 
 Shape = Literal["flat", "warm-up", "slowdown", "no steady state", "too short"]
@@ -27,12 +27,19 @@ TOLERANCE = 0.25
 STEADY_SHARE = 0.25
 PENALTY = 3
 CATCH_UP_POINTS = 7
+# The search's time grows with the square of the points, so a longer series is averaged down to this many.
+MAX_POINTS = 3600
 
 
 @dataclass(frozen=True)
 class Curve:
     shape: Shape
     steady_from: int | None = None
+
+
+def whole_seconds(start_s: float, end_s: float) -> Floats:
+    """The edges of the whole seconds from `start_s` that end by `end_s`."""
+    return start_s + np.arange(math.floor(end_s - start_s) + 1, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,12 @@ class Timeline:
     cpu_s: Floats
 
     @classmethod
-    def of(
-        cls, variant: int, records: Records, telemetry: Telemetry, start_s: float, end_s: float
-    ) -> "Timeline":
-        seconds = start_s + np.arange(math.floor(end_s - start_s) + 1)
+    def of(cls, variant: int, served: Floats, telemetry: Telemetry, seconds: Floats) -> "Timeline":
+        """Sets the proxy's CPU time beside the requests `served` between each two of the `seconds`."""
         column = f"{proxy_source(variant)}.cpu_s"
         # An existing cluster shows no CPU time, so its cost is the time between its answers.
         cpu_s = telemetry.at(column, seconds) if column in telemetry.columns else seconds
-        return cls(np.diff(served_by(records, seconds)), np.diff(cpu_s))
+        return cls(served, np.diff(cpu_s))
 
     @property
     def cost_s(self) -> Floats:
@@ -63,11 +68,14 @@ class Timeline:
 
 def _levels(logs: Floats) -> list[tuple[int, float]]:
     """Each segment's end and median."""
+    firsts = np.arange(0, len(logs), math.ceil(len(logs) / MAX_POINTS))
+    edges = np.append(firsts, len(logs))
+    points = np.add.reduceat(logs, firsts) / np.diff(edges)
     # The median step between neighbours measures noise without counting the changes themselves.
-    noise = max(float(np.median(np.abs(np.diff(logs)))) / (0.6745 * math.sqrt(2)), 0.005)
-    shortest = max(3, round(SEGMENT_SHARE * len(logs)))
-    search = ruptures.KernelCPD(kernel="linear", min_size=shortest).fit(logs / noise)
-    ends: list[int] = search.predict(pen=PENALTY * math.log(len(logs)))
+    noise = max(float(np.median(np.abs(np.diff(points)))) / (0.6745 * math.sqrt(2)), 0.005)
+    shortest = max(3, round(SEGMENT_SHARE * len(points)))
+    search = ruptures.KernelCPD(kernel="linear", min_size=shortest).fit(points / noise)
+    ends: list[int] = edges[search.predict(pen=PENALTY * math.log(len(points)))].tolist()
     return [(end, float(np.median(logs[start:end]))) for start, end in itertools.pairwise([0, *ends])]
 
 
@@ -92,6 +100,35 @@ def classify(cost: Floats) -> Curve:
         return Curve("flat", 0)
     slower = any(level < final for _, level in different)
     return Curve("slowdown" if slower else "warm-up", int(known[steady_from]))
+
+
+class Watch:
+    """Follows one proxy's warm-up while it runs, with a count for each second. No record is read twice."""
+
+    def __init__(self, variant: int, start_s: float) -> None:
+        self._variant, self._start_s = variant, start_s
+        self._served = np.zeros(0)
+        self.seen = 0
+
+    def _reach(self, seconds: int) -> None:
+        self._served = np.pad(self._served, (0, max(0, seconds - len(self._served))))
+
+    def add(self, records: Requests) -> None:
+        """Counts the records that follow those `seen` so far."""
+        for chunk in chunks(records):
+            first = max(0, math.floor(chunk["start_ns"].min() / 1e9 - self._start_s))
+            last = max(first, math.ceil((chunk["end_ns"].max() + SHORTEST_NS) / 1e9 - self._start_s))
+            seconds = self._start_s + np.arange(first, last + 1, dtype=np.float64)
+            served = Served(seconds)
+            served.add(chunk)
+            self._reach(last)
+            self._served[first:last] += np.diff(served.by(seconds))
+            self.seen += len(chunk)
+
+    def timeline(self, telemetry: Telemetry, end_s: float) -> Timeline:
+        seconds = whole_seconds(self._start_s, max(end_s, self._start_s))
+        self._reach(len(seconds))
+        return Timeline.of(self._variant, self._served[: len(seconds) - 1].copy(), telemetry, seconds)
 
 
 def payback_second(variant: Timeline, baseline_cost_s: float) -> int | None:

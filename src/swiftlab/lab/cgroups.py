@@ -66,6 +66,11 @@ class Cgroup:
         words = " ".join(map(self._read, names)).split()
         return None if not words or words[0] in ("max", "-1") else int(words[0]) / int(words[1])
 
+    def frozen(self) -> float:
+        """1 while the container is paused, 0 while it is not, and NaN if the kernel does not say."""
+        state = self._read("cgroup.freeze" if self.v2 else "freezer.state").strip()
+        return float(state not in ("0", "THAWED")) if state else math.nan
+
     def counters(self) -> dict[str, float]:
         cpu, memory = _pairs(self._read("cpu.stat")), _pairs(self._read("memory.stat"))
         if self.v2:
@@ -77,6 +82,7 @@ class Cgroup:
             io = [(words[1], words[2]) for words in lines if len(words) == 3]
         return {
             "cpu_s": cpu_s,
+            "frozen": self.frozen(),
             "periods": float(cpu.get("nr_periods", 0)),
             "throttled_periods": float(cpu.get("nr_throttled", 0)),
             # Anonymous memory: the page cache says nothing about the processes.

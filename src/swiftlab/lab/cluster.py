@@ -66,6 +66,14 @@ def engine_errors() -> Iterator[None]:
         ) from None
 
 
+def paused_error(name: str, container_id: str) -> LabError:
+    return LabError(
+        f"{name} is paused, so it answers no requests.",
+        f"Let it go on with `docker unpause {container_id[:12]}`, and run the command again.",
+        "paused",
+    )
+
+
 def _overrides_text(variant: Variant) -> str:
     lines = []
     for section, values in variant.settings.items():
@@ -106,6 +114,8 @@ class Cluster:
     def members(self, tier: str) -> list[Member]:
         """The Compose services of a tier, all of which must be running."""
         services = self._services(tier)
+        if paused := next((s for s in services if s["State"]["Paused"]), None):
+            raise paused_error(paused["Config"]["Labels"][SERVICE], paused["Id"])
         down = [s["Config"]["Labels"][SERVICE] for s in services if s["State"]["Status"] != "running"]
         if down or not services:
             raise LabError(

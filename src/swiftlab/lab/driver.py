@@ -5,13 +5,12 @@ import tempfile
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-
 from swiftlab.generator import Generator, Options, Phase, Status
 from swiftlab.inputs.experiment import Load
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.lab.probes import process_cpu_s
-from swiftlab.records import RECORD, Records
+from swiftlab.recordfiles import RecordLog
+from swiftlab.records import RecordStream
 from swiftlab.swift.auth import Target
 
 
@@ -23,7 +22,8 @@ class Driver(Protocol):
     def ask(self, users: int | None = None, rate: float | None = None) -> Status:
         """Changes the load, if `users` is given."""
 
-    def records(self) -> Records: ...
+    def records(self, start: int = 0) -> RecordStream:
+        """The requests that have ended so far, without the first `start`. They outlast the driver."""
 
     def cpu_s(self) -> float: ...
 
@@ -33,10 +33,11 @@ class BuiltIn:
         self, scenario: Scenario, load: Load, seed: int, threads: int, target: Target, setup_target: Target
     ) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        self._records = Path(self._folder.name) / "records"
+        path = Path(self._folder.name) / "records"
+        self._log = RecordLog(path)
         # No retries: a failure must show in the verdict.
         options = Options(
-            records=self._records,
+            records=path,
             format="flat",
             seed=seed,
             threads=threads,
@@ -59,9 +60,9 @@ class BuiltIn:
     def ask(self, users: int | None = None, rate: float | None = None) -> Status:
         return self._generator.ask(None if users is None else Phase(users, rate, jitter=self._jitter))
 
-    def records(self) -> Records:
+    def records(self, start: int = 0) -> RecordStream:
         self.ask()
-        return np.fromfile(self._records, RECORD, self._records.stat().st_size // RECORD.itemsize)
+        return self._log.since(start)
 
     def cpu_s(self) -> float:
         return process_cpu_s(self._generator.pid)

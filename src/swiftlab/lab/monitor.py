@@ -1,6 +1,8 @@
 """Samples every tier once a second, and stops a trial that can no longer be trusted."""
 
 import time
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -44,27 +46,37 @@ class Monitor:
     def __init__(self, probes: Mapping[str, Probe], after_sample: Callable[[], None]) -> None:
         self._probes = probes
         self._after_sample = after_sample
-        self._rows: list[dict[str, float]] = []
+        self._columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+
+    def _before(self, column: str, samples: int) -> float:
+        """A column's value so many samples before the latest, or its first."""
+        return self._columns[column][-samples - 1 :][0]
 
     def sample(self) -> float:
         row = {"t": time.monotonic(), "wall": time.time()}
         for source, probe in self._probes.items():
             row |= {f"{source}.{name}": value for name, value in probe().items()}
-        last = self._rows[-1] if self._rows else row
-        self._rows.append(row)
-        require_awake(row["t"] - last["t"], row["wall"] - last["wall"])
+        for name, value in row.items():
+            self._columns[name].append(value)
+        require_awake(row["t"] - self._before("t", 1), row["wall"] - self._before("wall", 1))
         self._after_sample()
-        earlier = self._rows[-DISK_RESERVE_S - 1 :][0]
         free = row["host.disk_free_bytes"]
-        require_space(free, max(0, earlier["host.disk_free_bytes"] - free))
+        require_space(free, max(0, self._before("host.disk_free_bytes", DISK_RESERVE_S) - free))
         return row["t"]
 
     def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        while (due := self._rows[-1]["t"] + SAMPLE_EVERY_S) < end:
+        while (due := self._columns["t"][-1] + SAMPLE_EVERY_S) < end:
             time.sleep(max(0, due - time.monotonic()))
             self.sample()
         time.sleep(max(0, end - time.monotonic()))
 
-    def telemetry(self) -> Telemetry:
-        return Telemetry({name: np.array([row[name] for row in self._rows], float) for name in self._rows[0]})
+    def keep_up(self) -> None:
+        """Takes a sample if one is due. Long work calls this often, or it would pass for a suspended host."""
+        if self._columns["t"][-1] + SAMPLE_EVERY_S < time.monotonic():
+            self.sample()
+
+    def telemetry(self, *only: str) -> Telemetry:
+        """The samples so far: every column, or the times and those of the named columns that exist."""
+        names = [name for name in self._columns if not only or name in ("t", *only)]
+        return Telemetry({name: np.array(self._columns[name]) for name in names})

@@ -10,7 +10,7 @@ from pathlib import Path
 from swiftlab.base import LabError
 from swiftlab.cpus import CpuPlan
 from swiftlab.lab.cgroups import Cgroup, read
-from swiftlab.lab.cluster import Member
+from swiftlab.lab.cluster import Member, paused_error
 from swiftlab.lab.state import STATE
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
@@ -76,6 +76,10 @@ class ContainerProbe:
             "Look for the cause in its log, and check that Docker has enough memory.",
             "crash",
         )
+
+    def require_unpaused(self) -> None:
+        if self.cgroup.frozen() == 1:
+            raise paused_error(self.member.name, self.member.id)
 
     def sample(self) -> dict[str, float]:
         devices = [line.split() for line in read(f"/proc/{self.member.pid}/net/dev").splitlines()[2:]]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +20,7 @@ from swiftlab.lab.proxies import Proxies
 from swiftlab.lab.proxylog import ProxyLog
 from swiftlab.lab.upstream import Upstream
 from swiftlab.plan import Cell, Plan, Variant
+from swiftlab.records import Records, RecordStream
 from swiftlab.saved import Environment, Window, proxy_source
 
 RAMP_STEP_S = 0.25
@@ -57,7 +58,7 @@ class Rig:
         self.rate: float | None = None
         self._show = show
         self._phase = ""
-        self._watched: list[ContainerProbe] = []
+        self._support: list[ContainerProbe] = []
 
     @property
     def _probes(self) -> list[ContainerProbe]:
@@ -107,7 +108,13 @@ class Rig:
                 )
                 stack.callback(cluster.remove, helpers[-1].id)
                 upstream = Upstream(
-                    cluster, helpers[-1], plan.ssbench_master, scenario, auth_url(proxy), threads
+                    cluster,
+                    helpers[-1],
+                    plan.ssbench_master,
+                    scenario,
+                    auth_url(proxy),
+                    threads,
+                    self._keep_up,
                 )
                 generator = stack.enter_context(closing(upstream))
             self.sides.append(Side(variant, log, generator, ContainerProbe(proxy)))
@@ -122,7 +129,7 @@ class Rig:
         caches = self.proxies.caches
         members = (*self.cluster.members("storage"), *caches, *helpers, self.proxies.keystone)
         support = [ContainerProbe(member) for member in members if member]
-        self._watched = support + self._probes
+        self._support = support
         cache = MemcachedProbe(caches[0].address)
         stack.callback(cache.close)
         probes: dict[str, Probe] = {}
@@ -137,14 +144,30 @@ class Rig:
         self.monitor.sample()
 
     def _check(self) -> None:
-        for probe in self._watched:
+        for probe in self._support + self._probes:
             probe.require_alive()
         self._show(self._phase, "")
+
+    def _keep_up(self) -> None:
+        self.monitor.keep_up()
+
+    def records(self, variant: int, start: int = 0) -> RecordStream:
+        """A variant's records so far, for use during the trial: sampling goes on while they are read."""
+        records = self.sides[variant].generator.records(start)
+
+        def read() -> Iterator[Records]:
+            for chunk in records.read():
+                yield chunk
+                self._keep_up()
+
+        return RecordStream(len(records), read)
 
     def wait(self, done: Callable[[], bool], limit_s: float) -> None:
         deadline = time.monotonic() + limit_s
         while not done():
             if time.monotonic() > deadline:
+                for probe in self._support:
+                    probe.require_unpaused()
                 raise LabError(
                     f"The trial made no progress for {limit_s:.0f} s while {self._phase}.",
                     "Lower load.rate, which may be far beyond what the proxy can serve."

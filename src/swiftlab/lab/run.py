@@ -1,5 +1,6 @@
 """Carries out a plan: every trial that the run folder does not hold yet."""
 
+import errno
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -21,7 +22,7 @@ from swiftlab.lab.workload import Bench
 from swiftlab.plan import Cell, Plan, Starts
 from swiftlab.report.progress import Progress
 from swiftlab.saved import Environment, Stop, Trial, TrialData
-from swiftlab.store import RunFolder
+from swiftlab.store import NotSaved, RunFolder
 
 REPLICAS = 3
 INTERRUPTED = Stop(kind="interrupted", cause="It was interrupted.", remedy="")
@@ -110,25 +111,35 @@ class _Trials:
                 for index in indexes:
                     self._run_cell(proxies, index, number)
                 shelf.offer(proxies, number)
+            except NotSaved:
+                raise
             except LabError as error:
                 raise proxies.with_logs(error) from None
             finally:
                 shelf.tidy()
 
 
-def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress, shelf: Shelf) -> None:
-    """Whatever stops the run is saved in the folder, for the report to tell."""
-    folder.save_stop(None)
-    stop = None
-    try:
-        with engine_errors():
-            _Trials(plan, folder, cluster, progress).run(shelf)
-    except KeyboardInterrupt:
-        stop = INTERRUPTED
-    except LabError as error:
-        stop = Stop(kind=error.kind, cause=error.cause, remedy=error.remedy)
-    folder.save_stop(stop)
+def stop_for(error: LabError | OSError | KeyboardInterrupt) -> Stop:
+    """What to record of the error that ended a run."""
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED
+    if isinstance(error, LabError):
+        return Stop(kind=error.kind, cause=error.cause, remedy=error.remedy)
+    # The results have errors of their own, so this is about one of the runner's working files.
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Stop(kind="disk", cause="Docker's disk is full.", remedy="Free some space.")
+    cause = f"{error.filename or 'A file'}: {error.strerror or error}."
+    return Stop(kind="error", cause=cause, remedy="Check the path and its permissions.")
 
+
+def try_to_save(folder: RunFolder, stop: Stop) -> Stop:
+    """Saves why a run stopped if the disk allows, and returns it for the report to tell in any case."""
+    with suppress(NotSaved):
+        folder.save_stop(stop)
+    return stop
+
+
+def _clean_up(cluster: Cluster, progress: Progress, shelf: Shelf) -> None:
     progress.say("Cleaning up")
     # A second Ctrl-C skips this, and the next run does it instead.
     with suppress(KeyboardInterrupt):
@@ -138,3 +149,16 @@ def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress,
                 sweep(cluster)
         except LabError as error:
             progress.say(f"The load's objects stay until the next run. {error.cause}")
+
+
+def execute(plan: Plan, folder: RunFolder, cluster: Cluster, progress: Progress, shelf: Shelf) -> Stop | None:
+    """Measures the unfinished trials and cleans up. Returns what stopped the run early, if anything did."""
+    stop = None
+    try:
+        folder.save_stop(None)
+        with folder.keeping_room(), engine_errors():
+            _Trials(plan, folder, cluster, progress).run(shelf)
+    except (LabError, OSError, KeyboardInterrupt) as error:
+        stop = try_to_save(folder, stop_for(error))
+    _clean_up(cluster, progress, shelf)
+    return stop

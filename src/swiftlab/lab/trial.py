@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 from swiftlab.analysis import quota as quotas
 from swiftlab.analysis.bottleneck import pressure
 from swiftlab.analysis.requests import served_in
-from swiftlab.analysis.warmup import Timeline, classify
+from swiftlab.analysis.warmup import Watch, classify
 from swiftlab.inputs.experiment import Timing
 from swiftlab.lab.profiler import take_profile
 from swiftlab.lab.rig import Rig
 from swiftlab.plan import Plan
-from swiftlab.saved import Environment, Profile, ProxyNotes, Trial, TrialData, Window
+from swiftlab.saved import Environment, Profile, ProxyNotes, Trial, TrialData, Window, proxy_source
 
 WARM_STEP_S = 1.0
 PROBE_S = 3.0
@@ -27,14 +27,19 @@ class _WarmUp:
     end_s: float
 
 
-def _settled_by(rig: Rig, variant: int, load_start_s: float) -> float | None:
-    """The end of a series that shows a steady state. The analysis classifies the very same series."""
-    generator = rig.sides[variant].generator
-    records, telemetry = generator.records(), rig.monitor.telemetry()
+def _follow(rig: Rig, variant: int, watch: Watch) -> float:
+    """Counts the variant's new records, and returns the time up to which its requests are all known."""
+    records, asked_s = rig.records(variant, watch.seen), time.monotonic()
+    watch.add(records)
     # Seconds that requests under way reach back into are not fully known yet.
-    known_s = min((generator.status.oldest_ns or math.inf) / 1e9, float(telemetry.t[-1]))
-    timeline = Timeline.of(variant, records, telemetry, load_start_s, known_s)
-    return known_s if classify(timeline.cost_s).steady_from is not None else None
+    return min((rig.sides[variant].generator.status.oldest_ns or math.inf) / 1e9, asked_s)
+
+
+def _settled_by(rig: Rig, variant: int, watch: Watch, known_s: float) -> float | None:
+    """The end of a series that shows a steady state. The analysis classifies the very same series."""
+    telemetry = rig.monitor.telemetry(f"{proxy_source(variant)}.cpu_s")
+    end_s = min(known_s, float(telemetry.t[-1]))
+    return end_s if classify(watch.timeline(telemetry, end_s).cost_s).steady_from is not None else None
 
 
 def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
@@ -45,15 +50,17 @@ def _warm(rig: Rig, timing: Timing, load_start_s: float) -> list[_WarmUp]:
     deadline = time.monotonic() + timing.warm_max_s
     factor = timing.warm_factor * rig.cell.warm_factor
     done: dict[int, _WarmUp] = {}
+    watches = [Watch(index, load_start_s) for index in rig.everyone]
     while warming := [index for index in rig.everyone if index not in done]:
         rig.set_users(done, 0)
         rig.monitor.sleep(WARM_STEP_S)
         for index in warming:
             side = rig.sides[index]
-            status = side.generator.ask()
+            known_s = _follow(rig, index, watches[index])
+            status = side.generator.status
             needed = side.variant.warm_requests * factor * rig.cell.workers(index)
             served = status.ok + rig.proxies.served[rig.cell.streams, index]
-            settled_s = _settled_by(rig, index, load_start_s) if served >= needed else None
+            settled_s = _settled_by(rig, index, watches[index], known_s) if served >= needed else None
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
             failing = status.errors > max(status.ok, rig.cell.scenario.user_count)
             if settled_s or failing or time.monotonic() >= deadline:
@@ -74,7 +81,7 @@ def _choose_rate(rig: Rig, plan: Plan) -> float | None:
     rig.enter("choosing the rate")
     windows = [rig.measure(group, plan.timing.measure_s / 2) for group in _groups(rig, plan)]
     slowest = min(
-        served_in(rig.sides[index].generator.records(), [(w.start_s, w.end_s)]) / (w.end_s - w.start_s)
+        served_in(rig.records(index), [(w.start_s, w.end_s)]) / (w.end_s - w.start_s)
         for w in windows
         for index in w.variants
     )
@@ -86,7 +93,7 @@ def _calibrate(rig: Rig, plan: Plan, load_start_s: float, warm_ups: list[_WarmUp
     cpus = rig.cell.cpus
     rig.turn_over(rig.everyone)
     late = [(w.end_s - (w.end_s - load_start_s) / 4, w.end_s) for w in warm_ups]
-    records = [side.generator.records() for side in rig.sides]
+    records = [rig.records(index) for index in rig.everyone]
     quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, plan.mode)
     groups = _groups(rig, plan)
     for _ in range(0 if plan.preset == "smoke" else quotas.MAX_PROBES):

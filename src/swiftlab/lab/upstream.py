@@ -6,7 +6,10 @@ ssbench cannot change its users while it runs. So there is no ramp, and each str
 
 import re
 import shutil
+import tempfile
 import time
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +21,8 @@ from swiftlab.lab.cgroups import Cgroup, read
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.objects import KEY, REQUEST_TIMEOUT_S, USER
 from swiftlab.lab.state import STATE
-from swiftlab.records import RECORD, Records
+from swiftlab.recordfiles import RecordLog
+from swiftlab.records import RECORD, Records, RecordStream
 from swiftlab.ssbench import results
 
 # The master starts `ssbench-worker` from the PATH.
@@ -38,11 +42,11 @@ class Marks:
     def __init__(self, users: int, now_ns: int) -> None:
         self._users, self._unread, self._began = users, "", False
         self._read_ns = self._start_ns = now_ns
-        self.ends_ns: list[int] = []
-        self.failed: list[bool] = []
-        self.skipped = 0
+        self._last_ends_ns: deque[int] = deque(maxlen=users)
+        self.count = self.failed = self.skipped = 0
 
-    def feed(self, text: str, now_ns: int) -> None:
+    def feed(self, text: str, now_ns: int) -> Records:
+        """Takes the log's new text, and returns an estimated record for each result in it."""
         self._unread += text
         if not self._began and (legend := LEGEND_END.search(self._unread)):
             self._began, self._unread, self._start_ns = True, self._unread[legend.end() :], self._read_ns
@@ -51,20 +55,20 @@ class Marks:
             marks, position = marks + (match[1] or ""), match.end()
             self.skipped += "Unable to fill in job" in match[0]
         self._unread = self._unread[position:]
-        self.ends_ns += np.linspace(self._read_ns, now_ns, len(marks) + 1, dtype=np.int64)[1:].tolist()
-        self.failed += [mark == "X" for mark in marks]
-        self._read_ns = now_ns
+        records = np.zeros(len(marks), RECORD)
+        ends_ns = np.linspace(self._read_ns, now_ns, len(marks) + 1, dtype=np.int64)[1:].tolist()
+        # Each result starts the next request, so a request began about `users` results before its own.
+        begun_ns = [self._start_ns] * (self._users - len(self._last_ends_ns)) + [*self._last_ends_ns]
+        records["due_ns"] = records["start_ns"] = (begun_ns + ends_ns)[: len(marks)]
+        records["end_ns"], records["outcome"] = ends_ns, [mark == "X" for mark in marks]
+        self._last_ends_ns.extend(ends_ns)
+        self._read_ns, self.count = now_ns, self.count + len(marks)
+        self.failed += marks.count("X")
+        return records
 
     def oldest_ns(self) -> int | None:
-        """Each result starts the next request, so the oldest began about `users` results ago."""
-        return self.ends_ns[-self._users] if len(self.ends_ns) >= self._users else None
-
-    def records(self) -> Records:
-        records = np.zeros(len(self.ends_ns), RECORD)
-        starts = ([self._start_ns] * self._users + self.ends_ns)[: len(records)]
-        records["due_ns"] = records["start_ns"] = starts
-        records["end_ns"], records["outcome"] = self.ends_ns, self.failed
-        return records
+        """When the oldest request under way began, once every user has had a result."""
+        return self._last_ends_ns[0] if self.count >= self._users else None
 
 
 def as_records(rows: Records, wall_ahead_s: float) -> Records:
@@ -78,6 +82,11 @@ def as_records(rows: Records, wall_ahead_s: float) -> Records:
     for name in "status", "operation", "outcome", "retries", "size_class":
         records[name] = rows[name]
     return records
+
+
+def _new_log() -> RecordLog:
+    with tempfile.TemporaryDirectory() as folder:
+        return RecordLog(Path(folder) / "records")
 
 
 class _Stretch:
@@ -105,7 +114,10 @@ class Upstream:
         scenario: Scenario,
         auth_url: str,
         workers: int,
+        keep_up: Callable[[], None],
     ) -> None:
+        """`keep_up` is called often while a results file is read, which can take many seconds."""
+        self._keep_up = keep_up
         self._cluster, self._member, self._scenario = cluster, member, scenario
         self._cgroup = Cgroup(member.id)
         self._folder = STATE / "ssbench" / member.name
@@ -124,7 +136,9 @@ class Upstream:
         self._command += [f"--{kind}-timeout={REQUEST_TIMEOUT_S}" for kind in ("connect", "network")]
         self._wanted, self._stretches, self._skipped = False, 0, 0
         self._stretch: _Stretch | None = None
-        self._saved = np.zeros(0, RECORD)
+        # It holds what ssbench has saved, and then the estimates for the stretch under way.
+        self._log = _new_log()
+        self._saved = self._failed = 0
         self.status = Status()
 
     def _start(self) -> _Stretch:
@@ -155,12 +169,23 @@ class Upstream:
         path = stretch.folder / "run.stat.gz"
         if not stretch.stopping or status != "0" or not path.exists():
             raise self._failure(stretch, f"ended too soon or saved no results (status {status})")
-        chunks: list[Records] = []
-        seen = results.read(path, lambda rows: chunks.append(as_records(rows, stretch.wall_ahead_s))).trailer
+        decoded = _new_log()
+
+        def take(rows: Records) -> None:
+            decoded.append(as_records(rows, stretch.wall_ahead_s))
+            self._keep_up()
+
+        # The file's order of size classes is known only at its end.
+        seen = results.read(path, take).trailer
         names = [size.name for size in self._scenario.used_sizes()]
-        for records in chunks:
-            records["size_class"] = np.array(list(map(names.index, seen.classes)))[records["size_class"]]
-        self._saved = np.concatenate([self._saved, *chunks])
+        classes = np.array([names.index(name) for name in seen.classes])
+        self._log.keep_first(self._saved)
+        for records in map(np.copy, decoded.since().read()):
+            records["size_class"] = classes[records["size_class"]]
+            self._log.append(records)
+            self._failed += int(np.count_nonzero(records["outcome"]))
+            self._keep_up()
+        self._saved = len(self._log)
         self._skipped += stretch.marks.skipped
         stretch.log.close()
         # Its error records hold the key.
@@ -168,11 +193,11 @@ class Upstream:
 
     def _follow(self, stretch: _Stretch) -> _Stretch | None:
         status = read(stretch.folder / "status").strip()
-        stretch.marks.feed(stretch.log.read(), time.monotonic_ns())
+        self._log.append(stretch.marks.feed(stretch.log.read(), time.monotonic_ns()))
         if status:
             self._collect(stretch, status)
             return None
-        if not stretch.marks.ends_ns:
+        if not stretch.marks.count:
             if time.monotonic_ns() - stretch.began_ns > START_TIMEOUT_S * 1e9:
                 raise self._failure(stretch, f"gave no result for {START_TIMEOUT_S} s")
         # Only after a first result: before it has a handler, the signal would kill it.
@@ -187,19 +212,19 @@ class Upstream:
         self._wanted = self._wanted if users is None else users > 0
         stretch = self._stretch and self._follow(self._stretch)
         self._stretch = stretch = stretch or (self._start() if self._wanted else None)
-        failed = [*(self._saved["outcome"] != 0).tolist(), *(stretch.marks.failed if stretch else ())]
+        failed = self._failed + (stretch.marks.failed if stretch else 0)
         self.status = Status(
-            ok=len(failed) - sum(failed),
-            errors=sum(failed),
+            ok=len(self._log) - failed,
+            errors=failed,
             skipped=self._skipped + (stretch.marks.skipped if stretch else 0),
             oldest_ns=stretch.oldest_ns() if stretch else None,
         )
         return self.status
 
-    def records(self) -> Records:
-        """Estimates, for a stretch that has not ended."""
+    def records(self, start: int = 0) -> RecordStream:
+        """Those of a stretch that has not ended are estimates, which its saved records later replace."""
         self.ask()
-        return np.concatenate([self._saved, *([self._stretch.marks.records()] if self._stretch else [])])
+        return self._log.since(start)
 
     def cpu_s(self) -> float:
         return self._cgroup.counters()["cpu_s"]

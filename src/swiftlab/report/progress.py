@@ -10,6 +10,7 @@ from rich.text import Text
 from swiftlab.analysis.requests import served_in
 from swiftlab.forecast import ONCE_S
 from swiftlab.plan import Plan
+from swiftlab.report.units import quantity
 from swiftlab.report.wording import cell_title, duration
 from swiftlab.saved import TrialData
 
@@ -81,7 +82,6 @@ class Progress:
         rates = []
         for index, name in enumerate(self._plan.names):
             spans = data.trial.spans(index)
-            rates.append(
-                f"{name} {served_in(data.records[index], spans) / sum(b - a for a, b in spans):,.0f}"
-            )
+            rate = served_in(data.records[index], spans) / sum(b - a for a, b in spans)
+            rates.append(f"{name} {quantity('throughput', rate).removesuffix('/s')}")
         self.say(f"{self._label}: done. Requests per second: {', '.join(rates)}")
