@@ -84,6 +84,16 @@ refuse_paused() {
         "Run 'docker unpause$(awk '{printf " %s", $2}' <<<"$paused")', and then this command again."
 }
 
+# After `docker unpause`, a container stays unhealthy until its next health check, though none has failed.
+await_unpaused() {
+    local id
+    for id in $(docker ps -q --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" --filter status=running --filter health=unhealthy); do
+        while [ "$(docker inspect "$id" --format '{{.State.Status}} {{.State.Health.Status}} {{.State.Health.FailingStreak}}')" = "running unhealthy 0" ]; do
+            sleep 0.5
+        done
+    done
+}
+
 explain_service() {
     local service=$1 id
     refuse_paused
@@ -124,6 +134,7 @@ build_storage() {
 start_cluster() {
     local service state
     refuse_paused
+    await_unpaused
     build_storage
     cluster_is_up || say "Starting the cluster"
     compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start

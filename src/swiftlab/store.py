@@ -141,8 +141,9 @@ class RunFolder(Folder):
         return cls(path)
 
     def save_environment(self, environment: Environment) -> None:
-        """Only for a run that has no trials yet, since it gives the run a new id."""
-        stamped = environment.model_copy(update={"run_id": uuid.uuid4().hex})
+        """Saves it with the run's id, which is drawn the first time."""
+        known = self.environment().run_id if (self.path / "environment.json").exists() else ""
+        stamped = environment.model_copy(update={"run_id": known or uuid.uuid4().hex})
         self.write("environment.json", stamped.model_dump_json(indent=2))
 
     def plan(self) -> Plan:
