@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 
-from swiftlab.analysis.requests import Served
 from swiftlab.integrity import TELEMETRY_FILE, TRIAL_FILE, reading, records_file, require
 from swiftlab.plan import Plan
 from swiftlab.records import OPERATIONS, OUTCOMES, Floats, chunks
@@ -33,6 +32,8 @@ class _Traffic:
     count: int
     first_s: float
     last_s: float
+    # Of the good reads that had ended by the last sample.
+    read_bytes: float
     steps: Floats
 
 
@@ -82,19 +83,20 @@ def _check_telemetry(telemetry: Telemetry, trial: Trial) -> None:
 
 def _read_traffic(data: TrialData, variant: int) -> _Traffic:
     name, t = records_file(variant), data.telemetry.t
-    served, failed, first_s, last_s = Served(t), np.zeros(len(t) + 1), np.inf, -np.inf
+    totals, first_s, last_s = np.zeros((4, len(t) + 1)), np.inf, -np.inf
     with reading(name):
         for chunk in chunks(data.records[variant]):
             require(
                 chunk["operation"].max() < len(OPERATIONS) and chunk["outcome"].max() < len(OUTCOMES),
                 f"{name} has an operation or an outcome that does not exist",
             )
-            served.add(chunk)
-            ends_s = chunk["end_ns"] / 1e9
-            failed += np.bincount(np.searchsorted(t, ends_s[chunk["outcome"] != 0]), minlength=len(failed))
+            ends_s, good = chunk["end_ns"] / 1e9, chunk["outcome"] == 0
+            moved, step = chunk["bytes"] * good, np.searchsorted(t, ends_s)
+            read = moved * (chunk["operation"] == OPERATIONS.index("read"))
+            for row, weights in enumerate((good, moved, ~good, read)):
+                totals[row] += np.bincount(step, weights.astype(np.float64), len(t) + 1)
             first_s, last_s = min(first_s, chunk["start_ns"].min() / 1e9), max(last_s, ends_s.max())
-    steps = np.column_stack([np.diff(served.by(t)), np.diff(served.by(t, in_bytes=True)), failed[1:-1]])
-    return _Traffic(len(data.records[variant]), first_s, last_s, steps)
+    return _Traffic(len(data.records[variant]), first_s, last_s, totals[3, :-1].sum(), totals[:3, 1:-1].T)
 
 
 def _unexplained(traffic: _Traffic, moved: Floats) -> Floats:
@@ -134,6 +136,12 @@ def check(folder: Path, data: TrialData, plan: Plan) -> None:
         require(
             not own.count or (trial.load_start_s <= began_s and own.first_s <= telemetry.t[-1]),
             f"the requests in {records_file(variant)} are from another time, so it belongs to another trial",
+        )
+        # It is NaN for an existing cluster, and 0 where the counter could not be read.
+        sent = telemetry.peak(f"{proxy_source(variant)}.sent_bytes")
+        require(
+            not 0 < sent < own.read_bytes,
+            f"{records_file(variant)} has read more than its proxy sent, so it belongs to another proxy",
         )
     for (a, one), (b, other) in itertools.combinations(enumerate(traffic), 2):
         both = f"{records_file(a)} and {records_file(b)}"

@@ -117,6 +117,7 @@ DAMAGE = {
     "plain numbers": lambda trial: rewrite(trial, lambda records: np.arange(5.0)),
     "a missing field": lambda trial: rewrite(trial, lambda records: records[["start_ns", "end_ns"]].copy()),
     "two dimensions": lambda trial: rewrite(trial, lambda records: records[:4].reshape(2, 2)),
+    "a faster proxy's records": lambda trial: rewrite(trial, lambda records: np.repeat(records, 2)),
     "an unknown outcome": with_field("outcome", 99),
     "an unknown operation": with_field("operation", 4),
     "a missing file": lambda trial: (trial / "proxy1.npz").unlink(),
