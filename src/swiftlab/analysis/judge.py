@@ -126,7 +126,13 @@ def _unavailable(measured: list[TrialMeasure], unloaded: list[Trial]) -> dict[st
     return {"workload": why} if (why := workloads.why_unavailable(unloaded)) else {}
 
 
-def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iterable[TrialData]) -> Analysis:
+def analyse(
+    plan: Plan,
+    environment: Environment,
+    stop: Stop | None,
+    saved: Iterable[TrialData],
+    noted: Sequence[str] = (),
+) -> Analysis:
     unloaded = [data.trial for data in saved] if plan.study in ("checks", "workload") else []
     measured = [] if unloaded else [measure_trial(data, plan.cells[data.trial.cell]) for data in saved]
     cells = [(cell, [m for m in measured if m.trial.cell == index]) for index, cell in enumerate(plan.cells)]
@@ -157,6 +163,7 @@ def analyse(plan: Plan, environment: Environment, stop: Stop | None, saved: Iter
     ]
     warnings += differences.warnings(plan, environment)
     warnings += workloads.warnings(plan, unloaded)
+    warnings += noted
     summary = Summary(
         experiment=plan.experiment,
         status=completion.status,
