@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.synthetic import ENVIRONMENT, START, plan_from, steady_telemetry, trial_data
+from support.synthetic import ENVIRONMENT, PAIR, START, plan_from, steady_telemetry, trial_data
 
 from swiftlab.analysis.judge import analyse
 from swiftlab.base import LabError
@@ -42,6 +42,14 @@ def test_a_pause_in_a_window_is_named_and_makes_the_verdict_invalid(tmp_path, so
     )
     assert verdicts == {"invalid"} and warning == reason
     assert reason.startswith(f"{name} was frozen for about 6 s while cell000-trial002 was measured.")
+
+
+def test_a_pause_spoils_a_studys_figures_too(tmp_path):
+    plan, telemetry = plan_from(tmp_path, PAIR + 'study = "errors"\ncpu.quota = "off"'), steady_telemetry()
+    telemetry.columns["storage2.frozen"] = PAUSE * 1.0
+    summary = analyse(plan, ENVIRONMENT, None, [trial_data(n, telemetry=telemetry) for n in range(6)]).summary
+    assert summary.comparisons[0].verdict == "invalid"
+    assert all("frozen" in reading.doubt for reading in summary.readings)
 
 
 def test_a_pause_in_the_warm_up_is_named_and_leaves_the_verdict(tmp_path):

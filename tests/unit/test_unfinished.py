@@ -8,6 +8,7 @@ import pytest
 from rich.console import Console
 from support.synthetic import ENVIRONMENT, PAIR, changed, plan_from, trial_data
 
+from swiftlab.analysis.compare import changes
 from swiftlab.analysis.judge import analyse
 from swiftlab.report import exports, html, scorecard, terminal
 from swiftlab.saved import Stop
@@ -49,6 +50,13 @@ def test_a_cell_that_has_all_its_trials_keeps_its_verdict_behind_the_notice(tmp_
     verdicts = [c.verdict for c in analysis.summary.comparisons if c.metric == "throughput"]
     assert (verdicts, analysis.summary.claims[0].verdict) == (["better", "inconclusive"], "reproduced")
     assert all(line.startswith("The run has not finished") for line in first_lines(analysis))
+
+
+def test_compare_gives_no_interval_on_a_cell_that_lacks_trials(tmp_path):
+    plan = plan_from(tmp_path)
+    trials = [trial_data(number, (100, 200 + number)) for number in range(6)]
+    whole, part = (analyse(plan, ENVIRONMENT, None, trials[:count]) for count in (6, 4))
+    assert changes(whole, whole)[0].bounds and not changes(whole, part)[0].bounds
 
 
 def test_a_finished_run_says_nothing_of_it(tmp_path):

@@ -42,6 +42,8 @@ def change_bounds(first: Comparison, second: Comparison) -> tuple[float, float] 
     from scipy.stats import ttest_ind
 
     pair = second, first
+    if any(c.trials < (c.planned_trials or 0) for c in pair):
+        return None
     if any(c.verdict == "invalid" or len(c.trial_ratios) < 2 or min(c.trial_ratios) <= 0 for c in pair):
         return None
     after, before = (np.log(c.trial_ratios) for c in pair)
@@ -76,9 +78,7 @@ def changes(first: Analysis, second: Analysis) -> list[Change]:
 def unfinished(first: Analysis, second: Analysis) -> list[str]:
     """A sentence for each run that lacks some of its trials."""
     return [
-        f"The {which} run is partial: it has "
-        f"{sum(len(trials) for _, trials in run.cells) + len(run.unloaded)} of its "
-        f"{run.plan.total_trials} planned trials."
+        f"The {which} run is partial: it has {run.summary.trials} of its {run.summary.planned_trials} planned trials."
         for which, run in (("first", first), ("second", second))
         if run.summary.status != "complete"
     ]

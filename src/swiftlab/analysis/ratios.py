@@ -80,7 +80,9 @@ def _compare_good_rates(plan: Plan, cell: Cell, trials: list[TrialMeasure], vari
         verdict = stats.judge(low, high, plan.margin, higher_is_better=True)
         reason = "More trials may settle it." if verdict == "inconclusive" else ""
         fields |= {"ratio": ratio, "low": low, "high": high, "verdict": verdict, "reason": reason}
-    if max(ours + base) == least:
+    if stalled := validity.why_stalled(trials):
+        fields |= {"verdict": "invalid", "reason": stalled}
+    elif max(ours + base) == least:
         fields |= {"verdict": "invalid", "reason": "Neither served a good request."}
     elif validity.cell_bottleneck(trials) == "generator":
         fields |= {"verdict": "invalid", "reason": validity.GENERATOR_SATURATED}

@@ -117,6 +117,8 @@ def of_starts(cell: Cell, comparisons: list[Comparison]) -> list[Reading]:
 
 
 def _doubt(plan: Plan, trials: list[TrialMeasure], variant: int) -> str:
+    if validity.why_stalled(trials):
+        return "a server was frozen while it was measured"
     if plan.study == "errors":
         return "the load generator was the limit" if validity.cell_bottleneck(trials) == "generator" else ""
     # A warm-up is read against the baseline's cost.

@@ -72,8 +72,10 @@ def report(
 def compare(first: Run, second: Run) -> None:
     """Say whether two runs agree, and what differed between them."""
     _tidy_after_killed_run()
-    runs = [running.judge(RunFolder.open(path)) for path in (first, second)]
+    folders = [RunFolder.open(path) for path in (first, second)]
+    runs = [running.judge(folder) for folder in folders]
     terminal.say(console, unfinished(*runs), "bold red")
+    terminal.say(console, (f"Warning: {line}" for folder in folders for line in folder.warnings()), "yellow")
     found = changes(*runs)
     if not found:
         raise BadInput(

@@ -77,8 +77,10 @@ def paused_error(name: str, container_id: str) -> LabError:
 def _overrides_text(variant: Variant) -> str:
     lines = []
     for section, values in variant.settings.items():
-        # Swift's parser would read a lone % as a reference to another setting.
-        lines += [f"[{section}]", *(f"{key} = {value.replace('%', '%%')}" for key, value in values.items())]
+        lines.append(f"[{section}]")
+        for key, value in values.items():
+            # Swift reads "%(" as a reference to another setting, and unescapes only a value that has one.
+            lines.append(f"{key} = {value.replace('%', '%%') if '%(' in value else value}")
     return "\n".join(lines)
 
 

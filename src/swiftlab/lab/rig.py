@@ -91,7 +91,9 @@ class Rig:
             scenario = cell.scenario.model_copy(update={"container_base": base})
             # It preloads for ssbench too, which would take an old object of any size for its own.
             auth = self.proxies.keystone
-            target = keystone.log_in(auth, proxy) if auth and variant.keystone else log_in(proxy)
+            target = (
+                keystone.log_in(auth, proxy, cell.load.tokens) if auth and variant.keystone else log_in(proxy)
+            )
             own = BuiltIn(scenario, cell.load, plan.seed + number, threads, target, setup_target)
             preloaders.append(stack.enter_context(closing(own)))
             generator: Driver = own
