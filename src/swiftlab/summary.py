@@ -50,6 +50,10 @@ class Comparison(Frozen):
     resolution: float = 0
     planned_trials: int | None = None
 
+    @property
+    def lacks_trials(self) -> bool:
+        return self.trials < (self.planned_trials or 0)
+
 
 class Reading(Frozen):
     """One variant's figure: the mean over the trials. `doubt` says why it must not be relied on."""

@@ -17,6 +17,7 @@ V1 = {
     f"cpu/docker/{ID}/cpu.stat": "nr_periods 10\nnr_throttled 4\nthrottled_time 5\n",
     f"cpu/docker/{ID}/cpu.cfs_quota_us": "40000\n",
     f"cpu/docker/{ID}/cpu.cfs_period_us": "100000\n",
+    f"freezer/docker/{ID}/freezer.state": "FROZEN\n",
     f"cpuset/docker/{ID}/cpuset.cpus": "0-1\n",
     f"memory/docker/{ID}/memory.stat": "cache 5\ntotal_rss 4096\n",
     f"blkio/docker/{ID}/blkio.throttle.io_service_bytes": "8:0 Read 10\n8:0 Write 20\nTotal 30\n",
@@ -26,6 +27,7 @@ V2 = {
     "cgroup.controllers": "cpu io\n",
     f"{SCOPE}/cgroup.procs": "7\n9\n",
     f"{SCOPE}/cpu.stat": "usage_usec 2500000\nuser_usec 1\nnr_periods 10\nnr_throttled 4\n",
+    f"{SCOPE}/cgroup.freeze": "1\n",
     f"{SCOPE}/cpu.max": "40000 100000\n",
     f"{SCOPE}/cpuset.cpus.effective": "0,1\n",
     f"{SCOPE}/memory.stat": "anon 4096\nfile 5\n",
@@ -60,6 +62,7 @@ def test_both_cgroup_versions_give_the_same_figures(tmp_path, files):
     assert (cgroup.pids(), cgroup.cpuset(), cgroup.quota()) == ([7, 9], "0-1", 0.4)
     assert cgroup.counters() == {
         "cpu_s": 2.5,
+        "frozen": 1,
         "periods": 10,
         "throttled_periods": 4,
         "memory_bytes": 4096,

@@ -42,8 +42,6 @@ def change_bounds(first: Comparison, second: Comparison) -> tuple[float, float] 
     from scipy.stats import ttest_ind
 
     pair = second, first
-    if any(c.trials < (c.planned_trials or 0) for c in pair):
-        return None
     if any(c.verdict == "invalid" or len(c.trial_ratios) < 2 or min(c.trial_ratios) <= 0 for c in pair):
         return None
     after, before = (np.log(c.trial_ratios) for c in pair)
@@ -72,13 +70,17 @@ def changes(first: Analysis, second: Analysis) -> list[Change]:
     pairs = [(c, others[key(c)]) for c in first.summary.comparisons if key(c) in others]
     # A study of errors has trials that served next to nothing, whose logarithms mean nothing.
     judged = all(run.plan.preset != "smoke" and run.plan.study != "errors" for run in (first, second))
-    return [Change(a, b, change_bounds(a, b) if judged else None) for a, b in pairs]
+    return [
+        Change(a, b, change_bounds(a, b) if judged and not (a.lacks_trials or b.lacks_trials) else None)
+        for a, b in pairs
+    ]
 
 
 def unfinished(first: Analysis, second: Analysis) -> list[str]:
     """A sentence for each run that lacks some of its trials."""
     return [
-        f"The {which} run is partial: it has {run.summary.trials} of its {run.summary.planned_trials} planned trials."
+        f"The {which} run is partial: it has {run.summary.trials} of its "
+        f"{run.summary.planned_trials} planned trials."
         for which, run in (("first", first), ("second", second))
         if run.summary.status != "complete"
     ]
