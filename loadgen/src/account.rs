@@ -1,54 +1,41 @@
 //! Swift's API: paths, the token, and retries.
 
 use std::fmt::Write;
-use std::sync::RwLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use fastrand::Rng;
-use hyper::header::{CONTENT_LENGTH, HOST, HeaderName, HeaderValue};
+use hyper::header::{CONTENT_LENGTH, HOST, HeaderName, HeaderValue, USER_AGENT};
 use hyper::{Method, Request, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::sync::Mutex;
-use tokio_native_tls::TlsConnector;
 
-use crate::connection::{Connection, Endpoint, Reader, Reply};
-use crate::content::{CREATED, Content, Source, UPDATED, matches_fill, matches_random};
-use crate::plan::{BodyKind, Login, Plan, Target};
+use crate::connection::{Connection, Endpoint, Reply};
+use crate::content::{CREATED, Check, Content, Source, UPDATED};
+use crate::patience::is_rate_limit;
+use crate::plan::{BodyKind, Plan, Target};
 use crate::record::{Cause, Outcome};
+use crate::tls::Connector;
+use crate::tokens::{Token, Tokens};
 use crate::workload::{Job, Object, Operation, mix};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-const LOGIN_REPLY_BYTES: usize = 16 << 20;
 
 /// A Swift account, and the proxies through which it is reached.
 pub struct Account {
     plan: &'static Plan,
     /// Each with the account's path on it.
     proxies: Vec<(Endpoint, String)>,
-    login: Option<(&'static Login, Endpoint)>,
-    token: RwLock<HeaderValue>,
-    last_login: Mutex<Option<Instant>>,
+    storage_urls: &'static [String],
+    tokens: Tokens,
+    user_agent: HeaderValue,
     container_names: Vec<String>,
     class_names: Vec<String>,
     created: Bytes,
     updated: Bytes,
-}
-
-fn connector(target: &Target) -> Result<TlsConnector> {
-    let mut builder = native_tls::TlsConnector::builder();
-    if let Some(path) = &target.ca_file {
-        let pem = std::fs::read(path).with_context(|| format!("reading {}", path.display()))?;
-        for certificate in native_tls::Certificate::stack_from_pem(&pem)? {
-            builder.add_root_certificate(certificate);
-        }
-    }
-    builder.danger_accept_invalid_certs(target.insecure);
-    Ok(builder.build()?.into())
 }
 
 impl Account {
@@ -56,23 +43,19 @@ impl Account {
         let endpoint = |url: &str| -> Result<(Endpoint, String)> {
             let url: Uri = url.parse()?;
             let path = url.path().trim_end_matches('/').into();
-            Ok((Endpoint::new(&url, plan, || connector(target))?, path))
+            Ok((Endpoint::new(&url, plan, || Connector::new(target))?, path))
         };
-        let mut login = None;
-        if let Some(request) = &target.login {
-            let (mut server, _) = endpoint(&request.url)?;
-            server.buffer_bytes = 1 << 16;
-            login = Some((request, server));
-        }
+        HeaderValue::from_str(&plan.user_agent).context("the user agent is not valid")?;
         let encode = |name: &String| utf8_percent_encode(name, RESERVED).to_string();
         let block = plan.block_size.get().min(plan.buffer_bytes());
         let proxies = target.storage_urls.iter().map(|url| endpoint(url));
         Ok(Box::leak(Box::new(Self {
             plan,
             proxies: proxies.collect::<Result<_>>()?,
-            login,
-            token: RwLock::new(target.token.parse().context("the token is not valid")?),
-            last_login: Mutex::new(None),
+            storage_urls: &target.storage_urls,
+            tokens: Tokens::new(target)?,
+            // Static values are copied into each request without a reference count.
+            user_agent: HeaderValue::from_static(&plan.user_agent),
             container_names: plan.containers.iter().map(encode).collect(),
             class_names: plan.classes.iter().map(|c| encode(&c.name)).collect(),
             created: vec![CREATED; block].into(),
@@ -80,28 +63,14 @@ impl Account {
         })))
     }
 
-    /// After a 401. At most one attempt a second, however many users ask.
-    async fn renew_token(&'static self) -> Option<()> {
-        let (login, endpoint) = self.login.as_ref()?;
-        let mut last = self.last_login.lock().await;
-        if last.is_some_and(|last| last.elapsed() < Duration::from_secs(1)) {
-            return None;
-        }
-        let token = log_in(login, endpoint).await;
-        *last = Some(Instant::now());
-        *self.token.write().unwrap() = token?;
-        Some(())
-    }
-
-    /// Versions of equal size are equal, since a read cannot know which one it will get.
-    fn content_key(&self, object: &Object, size: u64) -> u64 {
-        mix((self.plan.seed, object.class, object.number, size))
+    fn content_key(&self, object: &Object) -> u64 {
+        mix((self.plan.seed, object.class, object.number))
     }
 
     fn content(&self, job: &Job) -> Content {
         let source = match (self.plan.body, job.operation) {
             (BodyKind::Random, _) => Source::Random {
-                key: self.content_key(&job.object, job.size),
+                key: self.content_key(&job.object),
                 block: self.created.len(),
             },
             (BodyKind::Fill, Operation::Update) => Source::Repeat(self.updated.clone()),
@@ -110,31 +79,24 @@ impl Account {
         Content::new(source, job.size)
     }
 
-    fn checker<'a>(&'a self, call: &'a Call) -> impl Reader + 'a {
-        let mut letter = None;
-        move |data, offset, declared| {
-            let Call::Perform(job) = call else {
-                return Ok(());
-            };
-            if job.operation != Operation::Read {
-                return Ok(());
-            }
-            // Or an endless body would hold its user for good.
-            let largest = self.plan.classes[usize::from(job.object.class)].size_max;
-            if offset + data.len() as u64 > largest {
-                return Err(Outcome::WrongLength);
-            }
-            let key = || self.content_key(&job.object, declared.unwrap_or(job.size));
-            let right = match self.plan.body {
-                _ if !self.plan.verify => true,
-                BodyKind::Fill => matches_fill(&mut letter, data),
-                BodyKind::Random => matches_random(key(), offset, data),
-            };
-            right.then_some(()).ok_or(Outcome::WrongContent)
-        }
+    /// How a reply's body is checked, and the most bytes that it may have.
+    fn check(&self, call: &Call) -> (Check, u64) {
+        let job = match call {
+            Call::Perform(job) if job.operation == Operation::Read => job,
+            _ => return (Check::Nothing, u64::MAX),
+        };
+        let check = match self.plan.body {
+            _ if !self.plan.verify => Check::Nothing,
+            BodyKind::Fill => Check::Fill { letter: None },
+            BodyKind::Random => Check::random(self.content_key(&job.object)),
+        };
+        (
+            check,
+            self.plan.classes[usize::from(job.object.class)].size_max,
+        )
     }
 
-    fn request(&self, call: &Call, proxy: usize) -> Request<Content> {
+    fn request(&self, call: &Call, proxy: usize, token: &Token) -> Request<Content> {
         let (method, container, object) = match call {
             Call::FindContainer(index) => (Method::HEAD, *index, None),
             Call::MakeContainer(index) => (Method::PUT, *index, None),
@@ -158,7 +120,8 @@ impl Account {
         *request.uri_mut() = path.try_into().expect("paths are percent-encoded");
         let headers = request.headers_mut();
         headers.insert(HOST, endpoint.host_header.clone());
-        headers.insert(TOKEN, self.token.read().unwrap().clone());
+        headers.insert(USER_AGENT, self.user_agent.clone());
+        headers.insert(TOKEN, token.value());
         match call {
             Call::MakeContainer(_) => {
                 headers.insert(CONTENT_LENGTH, 0.into());
@@ -185,7 +148,7 @@ impl Account {
         match (cause.outcome, cause.status) {
             // A second try must not hide wrong data.
             (Outcome::Ok | Outcome::WrongLength | Outcome::WrongContent, _) => false,
-            (Outcome::HttpError, 401) => self.login.is_some(),
+            (Outcome::HttpError, 401) => self.tokens.can_renew(),
             // An object that was just written may not have reached every replica.
             (Outcome::HttpError, 404) => call.is(Operation::Read) || call.is(Operation::Delete),
             (Outcome::HttpError, status) => status == 503,
@@ -194,35 +157,7 @@ impl Account {
     }
 }
 
-async fn log_in(login: &Login, endpoint: &'static Endpoint) -> Option<HeaderValue> {
-    let url: Uri = login.url.parse().ok()?;
-    let mut builder = Request::builder()
-        .method(login.method.as_str())
-        .uri(url.path_and_query()?.as_str())
-        .header(HOST, endpoint.host_header.clone());
-    for (name, value) in &login.headers {
-        builder = builder.header(name, value.as_bytes());
-    }
-    let content = Content::new(
-        Source::Repeat(login.body.clone().into()),
-        login.body.len() as u64,
-    );
-    let mut body = Vec::new();
-    let collect = |data: &[u8], _, _| {
-        body.extend_from_slice(data);
-        (body.len() < LOGIN_REPLY_BYTES)
-            .then_some(())
-            .ok_or(Outcome::WrongLength)
-    };
-    let request = builder.body(content).ok()?;
-    let reply = Connection::new(endpoint).send(request, collect).await;
-    if !login.token_at.starts_with('/') {
-        return reply.headers.get(&login.token_at).cloned();
-    }
-    let document: serde_json::Value = serde_json::from_slice(&body).ok()?;
-    document.pointer(&login.token_at)?.as_str()?.parse().ok()
-}
-
+#[derive(Clone, Copy)]
 pub enum Call<'a> {
     FindContainer(u32),
     MakeContainer(u32),
@@ -243,22 +178,48 @@ pub struct Answer {
     pub reply: Reply,
     pub retried: Vec<Cause>,
     pub reconnects: u8,
+    pub storage_url: &'static str,
+}
+
+/// What a client is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Load,
+    /// Set-up or clean-up, which is not measured.
+    Chores,
 }
 
 /// One user: a connection to each proxy.
 pub struct Client {
     account: &'static Account,
+    role: Role,
     connections: Vec<Connection>,
     rng: Rng,
+    /// Apart from `rng`, so that the number of tokens changes no other draw.
+    token_rng: Rng,
 }
 
 impl Client {
-    pub fn new(account: &'static Account, user: usize) -> Self {
+    pub fn new(account: &'static Account, user: usize, role: Role) -> Self {
         let proxies = account.proxies.iter();
         Self {
             account,
+            role,
             connections: proxies.map(|proxy| Connection::new(&proxy.0)).collect(),
             rng: Rng::with_seed(mix((account.plan.seed, user))),
+            token_rng: Rng::with_seed(mix((account.plan.seed, user, "tokens"))),
+        }
+    }
+
+    fn may_retry(&self, reply: &Reply, retries: usize) -> bool {
+        let allowed = usize::from(self.account.plan.retries);
+        match (self.role, reply.cause.status) {
+            (Role::Load, _) => retries < allowed,
+            // The caller waits for as long as the server asks.
+            (Role::Chores, status) if is_rate_limit(status, &reply.headers) => false,
+            // A set-up that waits may outlast its token, even where the load has no retries.
+            (Role::Chores, 401) => retries < allowed.max(1),
+            (Role::Chores, _) => retries < allowed,
         }
     }
 
@@ -266,11 +227,26 @@ impl Client {
         let account = self.account;
         let (mut retried, mut reconnects) = (Vec::new(), 0_u8);
         let mut proxy = self.rng.usize(..self.connections.len());
+        let token = match self.role {
+            Role::Load => account.tokens.draw(&mut self.token_rng),
+            // The others stay out of the proxy's cache until the load uses them.
+            Role::Chores => account.tokens.first(),
+        };
         let mut may_have_happened = false;
         loop {
-            let request = account.request(&call, proxy);
-            let sending = self.connections[proxy].send(request, account.checker(&call));
-            let mut reply = sending.await;
+            let request = account.request(&call, proxy, token);
+            let (mut check, largest) = account.check(&call);
+            let reader = |data: &[u8], offset| {
+                // Or an endless body would hold its user for good.
+                if offset + data.len() as u64 > largest {
+                    return Err(Outcome::WrongLength);
+                }
+                check.part(data, offset)
+            };
+            let mut reply = self.connections[proxy].send(request, reader).await;
+            if reply.cause.outcome == Outcome::Ok {
+                reply.cause.outcome = check.end(reply.bytes);
+            }
             if reply.cause.status == 404 && may_have_happened && call.is(Operation::Delete) {
                 // The attempt whose reply was lost did the work.
                 reply.cause.outcome = Outcome::Ok;
@@ -281,15 +257,22 @@ impl Client {
                 continue;
             }
             if reply.cause.status == 401 {
-                Box::pin(account.renew_token()).await;
+                let limit_s = account.plan.connect_timeout_s + account.plan.network_timeout_s;
+                Box::pin(
+                    account
+                        .tokens
+                        .renew(token, Duration::from_secs_f64(limit_s)),
+                )
+                .await;
             }
-            if retried.len() >= usize::from(account.plan.retries)
-                || !account.is_worth_retrying(&call, reply.cause)
+            if !account.is_worth_retrying(&call, reply.cause)
+                || !self.may_retry(&reply, retried.len())
             {
                 return Answer {
                     reply,
                     retried,
                     reconnects,
+                    storage_url: &account.storage_urls[proxy],
                 };
             }
             let pause = FIRST_PAUSE * (1 << retried.len().min(8));

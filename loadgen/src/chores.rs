@@ -3,17 +3,19 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Error, Result};
 use hyper::header::CONTENT_LENGTH;
 use tokio::task::JoinSet;
 
-use crate::account::{Account, Answer, Call, Client};
+use crate::account::{Account, Answer, Call, Client, Role};
+use crate::patience::{Patience, is_rate_limit};
 use crate::plan::{BodyKind, Plan};
 use crate::record::Outcome;
+use crate::trouble::Trouble;
 use crate::workload::{Job, Object};
 
 /// Failures in a row after which a clean-up takes the server for gone.
-const CLEAN_UP_PATIENCE: u32 = 3;
+const CLEAN_UP_FAILURES: u32 = 3;
 
 pub enum Step {
     Container(u32),
@@ -25,10 +27,12 @@ pub struct Chores {
     pub plan: &'static Plan,
     pub account: &'static Account,
     pub left: &'static AtomicUsize,
+    pub patience: &'static Patience,
 }
 
 impl Chores {
-    /// A failure ends a set-up at once. A clean-up goes on, and fails at its end.
+    /// A failure ends a set-up at once. A clean-up goes on, and fails at its end, unless a rate limit
+    /// has outlasted its patience.
     pub async fn run(
         &self,
         steps: impl Iterator<Item = Step> + Send + 'static,
@@ -38,22 +42,28 @@ impl Chores {
         let mut workers = JoinSet::<Result<Result<()>>>::new();
         for worker in 0..concurrency {
             let (plan, left, steps) = (self.plan, self.left, steps.clone());
-            let mut client = Client::new(self.account, worker);
+            let mut worker = Worker {
+                client: Client::new(self.account, worker, Role::Chores),
+                patience: self.patience,
+            };
             workers.spawn(async move {
                 let next = || steps.lock().unwrap().next();
                 let (mut result, mut failures_in_a_row) = (Ok(()), 0);
                 while let Some(step) = next() {
-                    let patience = if matches!(step, Step::Remove(_)) {
-                        CLEAN_UP_PATIENCE
+                    let allowed = if matches!(step, Step::Remove(_)) {
+                        CLEAN_UP_FAILURES
                     } else {
                         0
                     };
-                    match take(plan, &mut client, step).await {
+                    match take(plan, &mut worker, step).await {
                         Ok(()) => {
                             failures_in_a_row = 0;
+                            worker.patience.note_progress();
                             left.fetch_sub(1, SeqCst);
                         }
-                        Err(error) if failures_in_a_row == patience => return Err(error),
+                        Err(error) if failures_in_a_row == allowed || gave_up(&error) => {
+                            return Err(error);
+                        }
                         Err(error) => {
                             (result, failures_in_a_row) = (Err(error), failures_in_a_row + 1)
                         }
@@ -70,46 +80,82 @@ impl Chores {
     }
 }
 
+fn gave_up(error: &Error) -> bool {
+    (error.downcast_ref::<Trouble>()).is_some_and(|trouble| trouble.rate_limited)
+}
+
 fn is_good(answer: &Answer) -> bool {
     answer.reply.cause.outcome == Outcome::Ok
 }
 
-/// Whether an earlier run left an object that will do. Its content and expiry are unknown.
-async fn is_stored(plan: &Plan, client: &mut Client, job: &Job) -> bool {
-    if plan.verify || plan.body == BodyKind::Random || plan.delete_after_s.is_some() {
-        return false;
-    }
-    let found = client.call(Call::FindObject(&job.object)).await;
-    let headers = &found.reply.headers;
-    is_good(&found)
-        && headers.get(CONTENT_LENGTH) == Some(&job.size.into())
-        && !headers.contains_key("x-delete-at")
+fn require_good(answer: Answer) -> Result<(), Trouble> {
+    (is_good(&answer).then_some(())).ok_or_else(|| Trouble::of(&answer))
 }
 
-async fn take(plan: &Plan, client: &mut Client, step: Step) -> Result<()> {
+struct Worker {
+    client: Client,
+    patience: &'static Patience,
+}
+
+impl Worker {
+    /// Repeats a call until no rate limit refuses it. `Err` means that the limit did not end.
+    async fn call(&mut self, call: Call<'_>) -> Result<Answer, Trouble> {
+        let mut refusals = 0;
+        loop {
+            let answer = self.client.call(call).await;
+            let (status, headers) = (answer.reply.cause.status, &answer.reply.headers);
+            if !is_rate_limit(status, headers) {
+                return Ok(answer);
+            }
+            let pause = self.patience.pause(status, headers, refusals);
+            tokio::time::sleep(pause.ok_or_else(|| Trouble::of(&answer))?).await;
+            refusals += 1;
+        }
+    }
+
+    async fn make_container(&mut self, index: u32) -> Result<(), Trouble> {
+        if is_good(&self.call(Call::FindContainer(index)).await?) {
+            return Ok(());
+        }
+        require_good(self.call(Call::MakeContainer(index)).await?)
+    }
+
+    /// Keeps an object that an earlier run left, if it will do. Its content and expiry are unknown.
+    async fn preload(&mut self, plan: &Plan, job: &Job) -> Result<(), Trouble> {
+        if !plan.verify && plan.body == BodyKind::Fill && plan.delete_after_s.is_none() {
+            let found = self.call(Call::FindObject(&job.object)).await?;
+            let headers = &found.reply.headers;
+            if is_good(&found)
+                && headers.get(CONTENT_LENGTH) == Some(&job.size.into())
+                && !headers.contains_key("x-delete-at")
+            {
+                return Ok(());
+            }
+        }
+        require_good(self.call(Call::Perform(job)).await?)
+    }
+
+    async fn remove(&mut self, object: &Object) -> Result<(), Trouble> {
+        match self.call(Call::RemoveObject(object)).await? {
+            answer if answer.reply.cause.status == 404 => Ok(()),
+            answer => require_good(answer),
+        }
+    }
+}
+
+async fn take(plan: &Plan, worker: &mut Worker, step: Step) -> Result<()> {
     let name = |object: &Object| {
         let class = &plan.classes[usize::from(object.class)].name;
         let container = &plan.containers[object.container as usize];
         format!("{container}/{class}_{:06}", object.number)
     };
-    let (answer, doing) = match step {
-        Step::Container(index) if !is_good(&client.call(Call::FindContainer(index)).await) => (
-            client.call(Call::MakeContainer(index)).await,
-            format!("creating container {}", plan.containers[index as usize]),
-        ),
-        Step::Preload(job) if !is_stored(plan, client, &job).await => (
-            client.call(Call::Perform(&job)).await,
-            format!("preloading {}", name(&job.object)),
-        ),
+    match step {
+        Step::Container(index) => (worker.make_container(index).await)
+            .with_context(|| format!("creating container {}", plan.containers[index as usize])),
+        Step::Preload(job) => (worker.preload(plan, &job).await)
+            .with_context(|| format!("preloading {}", name(&job.object))),
         Step::Remove(object) => {
-            let answer = client.call(Call::RemoveObject(&object)).await;
-            if answer.reply.cause.status == 404 {
-                return Ok(());
-            }
-            (answer, format!("deleting {}", name(&object)))
+            (worker.remove(&object).await).with_context(|| format!("deleting {}", name(&object)))
         }
-        _ => return Ok(()),
-    };
-    ensure!(is_good(&answer), "{doing}: {}", answer.reply.cause);
-    Ok(())
+    }
 }

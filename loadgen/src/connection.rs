@@ -18,12 +18,12 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep, timeout};
-use tokio_native_tls::TlsConnector;
 
 use crate::content::Content;
 use crate::inline::Inline;
 use crate::plan::Plan;
 use crate::record::{Cause, Outcome, now_ns};
+use crate::tls::{Connector, Fault};
 
 /// A connection that is lost any later had been open when the request came, and so dropped it.
 const STALE_WITHIN_NS: u64 = 500_000_000;
@@ -33,15 +33,15 @@ pub struct Endpoint {
     pub host_header: HeaderValue,
     host: String,
     port: u16,
-    tls: Option<TlsConnector>,
+    tls: Option<Connector>,
     connect_timeout: Duration,
     network_timeout: Duration,
-    pub buffer_bytes: usize,
+    buffer_bytes: usize,
     uploads: bool,
 }
 
 impl Endpoint {
-    pub fn new(url: &Uri, plan: &Plan, tls: impl Fn() -> Result<TlsConnector>) -> Result<Self> {
+    pub fn new(url: &Uri, plan: &Plan, tls: impl Fn() -> Result<Connector>) -> Result<Self> {
         let authority = url.authority().context("a URL has no host")?;
         let secure = url.scheme_str() == Some("https");
         Ok(Self {
@@ -57,7 +57,7 @@ impl Endpoint {
         })
     }
 
-    async fn open(&self) -> Result<Open, Outcome> {
+    async fn open(&self, fault: &mut Option<Fault>) -> Result<Open, Outcome> {
         let connected = TcpStream::connect((self.host.as_str(), self.port)).await;
         let plain = connected.map_err(|error| match error.kind() {
             ErrorKind::AddrNotAvailable => Outcome::PortsExhausted,
@@ -66,7 +66,9 @@ impl Endpoint {
         plain.set_nodelay(true).or(Err(Outcome::ConnectFailed))?;
         let stream: Box<dyn Stream> = match &self.tls {
             Some(tls) => {
-                Box::new((tls.connect(&self.host, plain).await).or(Err(Outcome::TlsFailed))?)
+                let secured = tls.connect(&self.host, plain).await;
+                let secured = secured.inspect_err(|found| *fault = Some(*found));
+                Box::new(secured.or(Err(Outcome::TlsFailed))?)
             }
             None => Box::new(plain),
         };
@@ -107,11 +109,12 @@ pub struct Reply {
     pub bytes: u64,
     /// The server had closed a kept connection, which it may do at any time.
     pub stale: bool,
+    pub tls: Option<Fault>,
 }
 
-/// Sees each part of a successful response's body, with its offset and the declared length.
-pub trait Reader: FnMut(&[u8], u64, Option<u64>) -> Result<(), Outcome> {}
-impl<T: FnMut(&[u8], u64, Option<u64>) -> Result<(), Outcome>> Reader for T {}
+/// Sees each part of a successful response's body, with its offset.
+pub trait Reader: FnMut(&[u8], u64) -> Result<(), Outcome> {}
+impl<T: FnMut(&[u8], u64) -> Result<(), Outcome>> Reader for T {}
 
 /// Opens on first use, and again after any failure.
 pub struct Connection {
@@ -160,7 +163,11 @@ impl Connection {
             Some(open) => open,
             closed => {
                 // Boxed, or every request would carry the space that a TLS handshake needs.
-                let opened = Box::pin(timeout(endpoint.connect_timeout, endpoint.open())).await;
+                let opened = Box::pin(timeout(
+                    endpoint.connect_timeout,
+                    endpoint.open(&mut reply.tls),
+                ))
+                .await;
                 closed.insert(opened.or(Err(Outcome::ConnectFailed))??)
             }
         };
@@ -199,7 +206,11 @@ async fn talk(
 ) -> Result<(), Outcome> {
     sender.ready().await.or(Err(Outcome::ConnectionLost))?;
     let response = sender.send_request(request).await;
-    let (head, mut body) = response.or(Err(Outcome::ConnectionLost))?.into_parts();
+    let response = response.map_err(|error| {
+        reply.tls = Fault::behind(&error);
+        (reply.tls).map_or(Outcome::ConnectionLost, |_| Outcome::TlsFailed)
+    });
+    let (head, mut body) = response?.into_parts();
     reply.first_byte_ns = now_ns();
     moved_ns.store(reply.first_byte_ns, Relaxed);
     reply.cause.status = head.status.as_u16();
@@ -213,7 +224,7 @@ async fn talk(
         let frame = frame.or(Err(Outcome::WrongLength))?;
         let data = frame.data_ref().map_or(&[][..], |data| data);
         if head.status.is_success() {
-            reader(data, reply.bytes, declared)?;
+            reader(data, reply.bytes)?;
         }
         reply.bytes += data.len() as u64;
         if Some(reply.bytes) == declared {

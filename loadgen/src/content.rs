@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use hyper::body::{Body, Frame, SizeHint};
 
-use crate::record::now_ns;
+use crate::record::{Outcome, now_ns};
 use crate::workload::mix;
 
 /// ssbench's fill bytes.
@@ -19,11 +19,20 @@ pub const UPDATED: u8 = b'B';
 /// Each page of a random body has a seed of its own, so any part can be made without the rest.
 const PAGE: usize = 4096;
 
-fn fill_random(key: u64, offset: u64, mut out: &mut [u8]) {
+/// A random body opens with its own size, masked. A READ may get any version of an object, and a
+/// chunked reply does not say beforehand how long that is.
+const LABEL: usize = size_of::<u64>();
+
+/// Makes a part of the random body that the object with this key has at this size. Versions of equal
+/// size are equal, since a read cannot know which one it will get.
+fn fill_random(key: u64, size: u64, offset: u64, mut out: &mut [u8]) {
     let (mut index, mut skip) = (offset / PAGE as u64, (offset % PAGE as u64) as usize);
     let mut page = [0; PAGE];
     while !out.is_empty() {
-        Rng::with_seed(mix((key, index))).fill(&mut page);
+        Rng::with_seed(mix((key, size, index))).fill(&mut page);
+        if index == 0 {
+            page[..LABEL].copy_from_slice(&(key ^ size).to_le_bytes());
+        }
         let (head, rest) = out.split_at_mut(out.len().min(PAGE - skip));
         head.copy_from_slice(&page[skip..][..head.len()]);
         (out, index, skip) = (rest, index + 1, 0);
@@ -63,7 +72,7 @@ impl Content {
             Source::Repeat(block) => block.slice(..remaining.min(block.len())),
             Source::Random { key, block } => {
                 let mut data = vec![0; remaining.min(*block)];
-                fill_random(*key, self.sent, &mut data);
+                fill_random(*key, self.size, self.sent, &mut data);
                 data.into()
             }
         };
@@ -95,17 +104,17 @@ impl Body for Content {
     }
 }
 
-pub fn matches_random(key: u64, offset: u64, data: &[u8]) -> bool {
+fn matches_random(key: u64, size: u64, offset: u64, data: &[u8]) -> bool {
     let mut expected = [0; 8 * PAGE];
     let offsets = (offset..).step_by(expected.len());
     data.chunks(expected.len()).zip(offsets).all(|(part, at)| {
-        fill_random(key, at, &mut expected[..part.len()]);
+        fill_random(key, size, at, &mut expected[..part.len()]);
         part == &expected[..part.len()]
     })
 }
 
 /// `letter` carries the body's first byte from one part to the next.
-pub fn matches_fill(letter: &mut Option<u8>, data: &[u8]) -> bool {
+fn matches_fill(letter: &mut Option<u8>, data: &[u8]) -> bool {
     let Some(first) = data.first() else {
         return true;
     };
@@ -113,24 +122,102 @@ pub fn matches_fill(letter: &mut Option<u8>, data: &[u8]) -> bool {
     [CREATED, UPDATED].contains(&letter) && data.iter().fold(0, |bad, b| bad | (b ^ letter)) == 0
 }
 
+/// Checks the content of one response's body as it arrives.
+pub enum Check {
+    Nothing,
+    Fill { letter: Option<u8> },
+    Random { key: u64, label: [u8; LABEL] },
+}
+
+impl Check {
+    pub fn random(key: u64) -> Self {
+        let label = [0; LABEL];
+        Self::Random { key, label }
+    }
+
+    /// Takes the parts in order.
+    pub fn part(&mut self, data: &[u8], offset: u64) -> Result<(), Outcome> {
+        let right = match self {
+            Self::Nothing => true,
+            Self::Fill { letter } => matches_fill(letter, data),
+            Self::Random { key, label } => {
+                let unread = &mut label[offset.min(LABEL as u64) as usize..];
+                let (head, rest) = data.split_at(data.len().min(unread.len()));
+                unread[..head.len()].copy_from_slice(head);
+                let size = *key ^ u64::from_le_bytes(*label);
+                matches_random(*key, size, offset + head.len() as u64, rest)
+            }
+        };
+        right.then_some(()).ok_or(Outcome::WrongContent)
+    }
+
+    /// Judges a body that has ended. One that is cut short fails even at another version's length.
+    pub fn end(&self, length: u64) -> Outcome {
+        let Self::Random { key, label } = self else {
+            return Outcome::Ok;
+        };
+        let read = length.min(LABEL as u64) as usize;
+        if label[..read] == (key ^ length).to_le_bytes()[..read] {
+            Outcome::Ok
+        } else if length <= LABEL as u64 {
+            Outcome::WrongContent
+        } else {
+            Outcome::WrongLength
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn random(key: u64, block: usize) -> Vec<u8> {
-        let mut content = Content::new(Source::Random { key, block }, 100_000);
+    const KEY: u64 = 0x0123_4567_89ab_cdef;
+
+    fn random(size: u64, block: usize) -> Vec<u8> {
+        let mut content = Content::new(Source::Random { key: KEY, block }, size);
         let blocks = std::iter::from_fn(|| Some(content.next_block()).filter(|b| !b.is_empty()));
         blocks.flatten().collect()
     }
 
+    fn judge(key: u64, body: &[u8], part: usize) -> Outcome {
+        let mut check = Check::random(key);
+        let mut parts = body.chunks(part).zip((0..).step_by(part));
+        let result = parts.try_for_each(|(data, offset)| check.part(data, offset));
+        result.err().unwrap_or(check.end(body.len() as u64))
+    }
+
     #[test]
-    fn a_random_body_is_the_same_however_it_is_cut() {
-        let mut body = random(1, 777);
-        assert_eq!((body.len(), &body), (100_000, &random(1, 65_536)));
-        assert!(matches_random(1, 5001, &body[5001..]));
-        assert!(!matches_random(2, 0, &body) && !matches_random(1, 1, &body));
-        body[99_999] ^= 1;
-        assert!(!matches_random(1, 0, &body));
+    fn a_random_body_of_any_size_passes_however_it_is_cut() {
+        assert_eq!(random(100_000, 777), random(100_000, 65_536));
+        for size in 0..20 {
+            for part in [1, 3, 8, 9] {
+                assert_eq!(judge(KEY, &random(size, 5), part), Outcome::Ok);
+            }
+        }
+        assert_eq!(judge(KEY, &random(100_000, 777), 40_001), Outcome::Ok);
+    }
+
+    #[test]
+    fn any_wrong_byte_of_a_random_body_fails() {
+        for size in 1..20 {
+            for place in 0..size {
+                let mut body = random(size, 64);
+                body[place as usize] ^= 1;
+                assert_ne!(judge(KEY, &body, 3), Outcome::Ok, "{place} of {size}");
+            }
+        }
+        assert_eq!(judge(!KEY, &random(5000, 64), 999), Outcome::WrongContent);
+    }
+
+    #[test]
+    fn a_random_body_that_is_cut_short_or_made_of_two_versions_fails() {
+        let (long, short) = (random(9000, 4096), random(5000, 4096));
+        for length in 1..20 {
+            assert_ne!(judge(KEY, &long[..length], 999), Outcome::Ok);
+        }
+        assert_eq!(judge(KEY, &long[..5000], 999), Outcome::WrongLength);
+        let torn = [&short[..4096], &long[4096..5000]].concat();
+        assert_eq!(judge(KEY, &torn, 999), Outcome::WrongContent);
     }
 
     #[test]

@@ -13,12 +13,14 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::account::{Account, Answer, Call, Client};
+use crate::account::{Account, Answer, Call, Client, Role};
 use crate::chores::{Chores, Step};
+use crate::patience::Patience;
 use crate::plan::{Format, Phase, Plan};
 use crate::record::{Outcome, Record, clock_ns, now_ns};
 use crate::schedule::Schedule;
 use crate::statfile::{StatFile, mark};
+use crate::trouble::Trouble;
 use crate::workload::{Job, Operation, Workload};
 
 /// Keeps users from spinning when the server is gone or the scenario has run out of objects.
@@ -40,6 +42,10 @@ pub struct Status {
     oldest_ns: Option<u64>,
     /// Steps left of the set-up or the clean-up.
     chores: usize,
+    /// The HTTP status of a rate limit that the set-up or the clean-up is waiting out.
+    waiting_out: Option<u16>,
+    /// The first redirect or TLS failure of the load since the last status.
+    trouble: Option<Trouble>,
     cpu_s: f64,
     /// ssbench's progress characters since the last status.
     marks: String,
@@ -72,6 +78,7 @@ pub struct Load {
     account: Option<&'static Account>,
     setup_account: Option<&'static Account>,
     chores_left: AtomicUsize,
+    patience: Patience,
     epoch: watch::Sender<u64>,
     state: Mutex<State>,
 }
@@ -117,6 +124,7 @@ impl Load {
             account: account(&plan.target)?,
             setup_account: account(&plan.setup_target)?,
             chores_left: AtomicUsize::new(0),
+            patience: Patience::new(Duration::from_secs_f64(plan.patience_s)),
             epoch: watch::Sender::new(0),
             state: Mutex::new(state),
         }));
@@ -157,6 +165,7 @@ impl Load {
             plan: self.plan,
             account,
             left: &self.chores_left,
+            patience: &self.patience,
         })
     }
 
@@ -212,6 +221,8 @@ impl Load {
             oldest_ns: busy.chain(state.schedule.next_due_ns(now)).min(),
             backlog: state.schedule.backlog(now),
             chores: self.chores_left.load(SeqCst),
+            waiting_out: self.patience.waiting_out(),
+            trouble: state.totals.trouble.take(),
             cpu_s: clock_ns(ClockId::ProcessCPUTime) as f64 / 1e9,
             marks: std::mem::take(&mut state.totals.marks),
             ..state.totals.clone()
@@ -220,7 +231,9 @@ impl Load {
 
     async fn run_user(&'static self, user: usize) {
         let mut epochs = self.epoch.subscribe();
-        let mut client = self.account.map(|account| Client::new(account, user));
+        let mut client = self
+            .account
+            .map(|account| Client::new(account, user, Role::Load));
         let mut skips = 0;
         loop {
             let mut now = now_ns();
@@ -288,6 +301,9 @@ impl Load {
                 }
                 _ => {}
             }
+        }
+        if Trouble::needs_explaining(reply.cause) {
+            (state.totals.trouble).get_or_insert_with(|| Trouble::of(&answer));
         }
         let record = Record {
             job,

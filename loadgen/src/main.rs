@@ -13,10 +13,14 @@ mod content;
 mod import;
 mod inline;
 mod load;
+mod patience;
 mod plan;
 mod record;
 mod schedule;
 mod statfile;
+mod tls;
+mod tokens;
+mod trouble;
 mod unpack;
 mod workload;
 
@@ -27,6 +31,7 @@ use anyhow::{Context, Result};
 
 use crate::load::Load;
 use crate::plan::Command;
+use crate::trouble::Trouble;
 
 fn main() -> ExitCode {
     if std::env::args().nth(1).as_deref() == Some("import") {
@@ -35,7 +40,11 @@ fn main() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let reply = serde_json::json!({ "error": format!("{error:#}") });
+            let reply = serde_json::json!({
+                "error": format!("{error:#}"),
+                "trouble": error.downcast_ref::<Trouble>(),
+                "errno": error.downcast_ref().and_then(std::io::Error::raw_os_error),
+            });
             // The caller may be gone, which is one of the errors.
             let _ = writeln!(stdout(), "{reply}");
             ExitCode::FAILURE

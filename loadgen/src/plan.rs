@@ -1,7 +1,7 @@
 //! What the caller sends. Scenarios are parsed and validated there, so these are resolved values.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -34,6 +34,9 @@ pub struct Plan {
     /// The longest silence within a request, not the time for all of it.
     pub network_timeout_s: f64,
     pub retries: u8,
+    /// How long a set-up or a clean-up waits out a rate limit while none of its steps succeeds.
+    pub patience_s: f64,
+    pub user_agent: String,
     /// Records are appended to this file.
     pub records: PathBuf,
     pub format: Format,
@@ -52,22 +55,16 @@ impl Plan {
 pub struct Target {
     pub storage_urls: Vec<String>,
     pub token: String,
-    pub login: Option<Login>,
+    /// Each request of the load draws one of these or `token`. Set-up and clean-up use `token`.
+    pub further_tokens: Vec<String>,
+    /// A socket on which the caller gives out new tokens: see [`crate::tokens`].
+    pub renewal_fd: Option<RawFd>,
     /// Trusted besides the system's certificates.
     pub ca_file: Option<PathBuf>,
+    /// The client's certificate, and its key if that is in another file.
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
     pub insecure: bool,
-}
-
-/// The request that got the token. Sending it again renews the token, whatever the kind of auth.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Login {
-    pub method: String,
-    pub url: String,
-    pub headers: BTreeMap<String, String>,
-    pub body: String,
-    /// A header's name, or a JSON pointer into the body.
-    pub token_at: String,
 }
 
 /// Which of its class's objects a READ, UPDATE or DELETE takes.

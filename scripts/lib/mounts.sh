@@ -54,6 +54,50 @@ mount_checkout() {
 # Passed on by name alone, which keeps their values off Docker's command line.
 credential_names() { compgen -e | grep -E '^(ST|OS)_' || true; }
 
+# One file, read-only. Its folder may hold much else, as ~/.config or /etc/ssl do.
+mount_file() {
+    local file=$1
+    case $file in \~/*) file=${HOME:-}${file#\~} ;; esac
+    [ -f "$file" ] || return 0
+    file=$(cd -- "$(dirname -- "$file")" && pwd)/$(basename -- "$file")
+    case $file in *:*) die "Docker cannot mount $file, because of the colon in its name." "Use another name." 2 ;; esac
+    case "${MOUNTS[*]} " in *" $file:$file:ro "*) ;; *) MOUNTS+=(--volume "$file:$file:ro") ;; esac
+}
+
+# A clouds.yaml or the like, with the certificates and keys that it names.
+mount_cloud_file() {
+    local named
+    mount_file "$1"
+    [ -f "$1" ] && [ -r "$1" ] || return 0
+    while IFS= read -r named; do mount_file "$named"; done < <(
+        tr -d '\0\r' <"$1" | grep -aoE "(^|[ {,\"'])(cacert|cert|key)[\"']? *: *(\"[^\"]*\"|'[^']*'|[^,}#]*)" |
+            sed -E -e 's/^[^:]*: *//' -e 's/ *$//' -e "s/^[\"'](.*).\$/\\1/"
+    )
+}
+
+# Usage: mount_credentials [ARGUMENT...]   Passes on the variables and the files that a login may need.
+mount_credentials() {
+    local variable folder file folders='' wants_cloud=false
+    case " $* " in *" --os-cl"*) wants_cloud=true ;; esac
+    for variable in $(credential_names); do
+        MOUNTS+=(-e "$variable")
+        case $variable in
+            OS_CLOUD*) wants_cloud=true ;;
+            OS_CACERT* | OS_CERT* | OS_KEY | OS_KEY_*) mount_file "${!variable}" ;;
+            OS_CLIENT_CONFIG_FILE* | OS_CLIENT_SECURE_FILE*) mount_cloud_file "${!variable}" ;;
+        esac
+    done
+    $wants_cloud || return 0
+    # Where OpenStack's clients look, in their order. The runner's own home is not the user's.
+    for folder in "$PWD" "${XDG_CONFIG_HOME:-${HOME:-}/.config}/openstack" "${HOME:-}/Library/Application Support/openstack" \
+        "${HOME:-}/.config/openstack" /etc/xdg/openstack /etc/openstack; do
+        [ -d "$folder" ] || continue
+        folders+=${folders:+:}$folder
+        for file in "$folder"/{clouds,secure,clouds-public}.{yaml,yml,json}; do mount_cloud_file "$file"; done
+    done
+    MOUNTS+=(-e "SWIFTLAB_CLOUD_FOLDERS=$folders" -e "SWIFTLAB_USER_HOME=${HOME:-}")
+}
+
 # The mount would be the whole host; the runner will report that the path is not there.
 mount_folder_unless_root() { [ "$1" = / ] || mount_folder "$1"; }
 

@@ -1,30 +1,30 @@
 """Drives one process of the Rust load generator. loadgen/src/main.rs describes the protocol."""
 
+import errno
 import json
+import logging
 import select
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from swiftlab.base import LabError
 from swiftlab.inputs.scenario import Scenario
+from swiftlab.records import OUTCOMES
+from swiftlab.swift import causes, patience
 from swiftlab.swift.auth import Target
-from swiftlab.swift.http import Transport
+from swiftlab.swift.http import USER_AGENT, Transport
+from swiftlab.swift.renewal import renewals
 
+log = logging.getLogger(__name__)
 REPLY_TIMEOUT_S = 30.0
 BLOCK_SIZE = 65_536
-REMEDIES = {
-    "HTTP 400": "Check that Swift has the storage policy, and accepts the scenario's names.",
-    "HTTP 401": "Swift refuses the token. Check it, and that it is for this storage URL.",
-    "HTTP 403": "Use an account that may create containers.",
-    "HTTP 404": "Check the storage URL.",
-    "HTTP 413": "Use smaller objects, or raise the account's quota.",
-    "TLS failed": "Check that the server speaks HTTPS. Name its CA with --os-cacert, or use --insecure.",
+OUTCOME_REMEDIES = {
     "connect failed": "Check the storage URL, and that Swift is running.",
-    "(os error 28)": "Free some space.",
+    "connection lost": "Check whether the storage URL needs https://, and look in Swift's log.",
 }
 
 
@@ -39,6 +39,7 @@ class Status:
     backlog: int = 0
     oldest_ns: int | None = None
     chores: int = 0
+    waiting_out: int | None = None
     cpu_s: float = 0
     marks: str = ""
 
@@ -76,14 +77,42 @@ def executable() -> str:
     )
 
 
-def _describe(target: Target) -> dict[str, Any]:
+def _describe(target: Target, stack: ExitStack) -> dict[str, Any]:
     return {
         "storage_urls": target.storage_urls,
         "token": target.token,
-        "login": target.login and asdict(target.login),
+        "further_tokens": target.further_tokens,
+        "renewal_fd": target.renew and stack.enter_context(renewals(target.renew)),
         "ca_file": target.transport.ca_file,
+        "cert_file": target.transport.cert_file,
+        "key_file": target.transport.key_file,
         "insecure": target.transport.insecure,
     }
+
+
+def _explain(trouble: dict[str, Any]) -> LabError | None:
+    """Words a failure whose status says too little. loadgen/src/trouble.rs has the fields."""
+    url, status = trouble["storage_url"], trouble["status"]
+    if trouble["tls"]:
+        return causes.tls_failure(url, **trouble["tls"])
+    if 300 <= status < 400:
+        return causes.redirect(url, status, trouble["location"])
+    if trouble["rate_limited"]:
+        return causes.endless_limit(url, status, trouble["retry_after_s"], patience.PATIENCE_S)
+    return None
+
+
+def _failure(reply: dict[str, Any]) -> LabError:
+    """Makes an error of the generator's last words."""
+    cause, remedy = f"The load stopped: {reply['error']}.", causes.SEE_THE_LOG
+    if reply.get("errno") in (errno.ENOSPC, errno.EDQUOT):
+        remedy = "Free some space."
+    elif trouble := reply.get("trouble"):
+        remedy = OUTCOME_REMEDIES.get(OUTCOMES[trouble["outcome"]], remedy)
+        remedy = causes.STATUS_REMEDIES.get(trouble["status"], remedy)
+        if explained := _explain(trouble):
+            cause, remedy = f"{cause} {explained.cause}", explained.remedy
+    return LabError(cause, remedy, "generator")
 
 
 class Generator:
@@ -100,8 +129,6 @@ class Generator:
         ]
         plan = asdict(options) | {
             "records": str(options.records),
-            "target": target and _describe(target),
-            "setup_target": setup_target and _describe(setup_target),
             "containers": scenario.containers(),
             "container_concurrency": scenario.container_concurrency,
             "policy": scenario.policy,
@@ -110,14 +137,24 @@ class Generator:
             "users": scenario.user_count,
             "connect_timeout_s": transport.connect_timeout_s,
             "network_timeout_s": transport.network_timeout_s,
+            "patience_s": patience.PATIENCE_S,
+            "user_agent": USER_AGENT,
         }
-        # In a session of its own, so that Ctrl-C reaches the caller alone and reads as no crash.
-        self._process = subprocess.Popen(
-            [executable()], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
+        with ExitStack() as stack:
+            given = {"target": target, "setup_target": setup_target}
+            targets = {key: _describe(each, stack) for key, each in given.items() if each}
+            self._process = subprocess.Popen(
+                [executable()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[each["renewal_fd"] for each in targets.values() if each["renewal_fd"]],
+                # In a session of its own, so that Ctrl-C reaches the caller alone and reads as no crash.
+                start_new_session=True,
+            )
+        self._said_waiting = self._said_trouble = False
         self.pid = self._process.pid
         try:
-            self._exchange(plan)
+            self._exchange(plan | targets)
         except BaseException:
             self.close()
             raise
@@ -133,12 +170,15 @@ class Generator:
             raise LabError("The load generator does not answer.", "Check the host's load.", "generator")
         reply = json.loads(replies.readline() or '{"error": "it ended without a word"}')
         if "error" in reply:
-            cause = reply["error"]
-            remedy = next(
-                (text for end, text in REMEDIES.items() if cause.endswith(end)), "Look in Swift's log."
-            )
-            raise LabError(f"The load stopped: {cause}.", remedy, "generator")
+            raise _failure(reply)
+        trouble = reply.pop("trouble")
         self.status = Status(**reply)
+        if self.status.waiting_out and not self._said_waiting:
+            self._said_waiting = True
+            patience.say_waiting(self.status.waiting_out)
+        if trouble and not self._said_trouble and (explained := _explain(trouble)):
+            self._said_trouble = True
+            log.warning("%s", explained)
         return self.status
 
     def ask(self, phase: Phase | None = None) -> Status:

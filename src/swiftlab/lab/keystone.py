@@ -9,7 +9,7 @@ from swiftlab.cpus import CpuPlan
 from swiftlab.lab.cluster import Cluster, Member
 from swiftlab.lab.objects import KEY, REQUEST_TIMEOUT_S, USER
 from swiftlab.saved import Image
-from swiftlab.swift.auth import Keystone, Target, log_in_keystone
+from swiftlab.swift.auth import Target
 from swiftlab.swift.http import Transport, send
 
 PORT = 5000
@@ -41,10 +41,17 @@ def start(cluster: Cluster, image: Image, cpus: CpuPlan) -> Member:
     )
 
 
-def log_in(keystone: Member, proxy: Member) -> Target:
-    domain = {"id": "default"}
-    who = Keystone(url(keystone), 3, NAME, KEY, None, PROJECT, domain, domain, None, "object-store", "public")
-    target = log_in_keystone(who, Transport(REQUEST_TIMEOUT_S, REQUEST_TIMEOUT_S), needs_catalog=True)
+def log_in(keystone: Member, proxy: Member, tokens: int = 1) -> Target:
+    """Gets that many tokens for the lab's user. Each costs Keystone about 15 ms, and no two are the same."""
+    # Imported late, as it would slow down every run that has no use for it.
+    from swiftlab.swift import keystone as client
+
+    settings = {"auth_url": url(keystone), "username": NAME, "password": KEY, "project_name": PROJECT}
+    settings |= {"user_domain_id": "default", "project_domain_id": "default"}
+    plugin = client.load_plugin("v3password", settings)
+    transport = Transport(REQUEST_TIMEOUT_S, REQUEST_TIMEOUT_S)
+    target = client.log_in(plugin, transport, client.Wanted())
+    further = tuple(client.log_in(plugin, transport, None).token for _ in range(tokens - 1))
     # The catalog has one endpoint, and a trial has several proxies.
     own = urlsplit(target.storage_urls[0])._replace(netloc=f"{proxy.address}:8080")
-    return replace(target, storage_urls=(own.geturl(),))
+    return replace(target, storage_urls=(own.geturl(),), further_tokens=further)

@@ -116,7 +116,7 @@ class Rig:
         items = cell.scenario.container_count + sum(cell.scenario.initial_files.values())
         limit_s = REQUEST_TIMEOUT_S + items + cell.scenario.preload_bytes / SLOWEST_BYTES_PER_S
         for preloader in preloaders:
-            self.wait(preloader.is_ready, limit_s)
+            self.wait(preloader.is_ready, limit_s + remote.longest_wait_s(plan, items))
 
     def _start_telemetry(self, helpers: list[Member], stack: ExitStack) -> None:
         caches = self.proxies.caches

@@ -21,19 +21,23 @@ KEYSTONE = ["username", "password", "tenant-id", "tenant-name", "auth-url", "aut
 KEYSTONE += ["region-name", "service-type", "endpoint-type", "cacert"]
 KEYSTONE_V3 = ["project-id", "project-name", "user-domain-id", "user-domain-name", "project-domain-id"]
 KEYSTONE_V3 += ["project-domain-name", "identity-api-version", "interface"]
+KEYSTONE_V3 += ["cloud", "auth-type", "user-id", "token", "cert", "key", "application-credential-id"]
+KEYSTONE_V3 += ["application-credential-name", "application-credential-secret"]
 # Ways of saying the same thing. A flag for one of them beats the variables of all.
 SYNONYMS = (
     ("os_tenant_id", "os_tenant_name", "os_project_id", "os_project_name"),
     ("os_user_domain_id", "os_user_domain_name"),
     ("os_project_domain_id", "os_project_domain_name"),
     ("os_endpoint_type", "os_interface"),
+    ("os_username", "os_user_id"),
+    ("os_application_credential_id", "os_application_credential_name"),
 )
 EXAMPLE = """example:
   ssbench-master run-scenario -f read-4k.scenario -A http://127.0.0.1:8080/auth/v1.0 \\
       -U system:root -K testpass -u 32 -r 60 -s results/read.stat"""
 
 
-class _Variable(str):
+class Variable(str):
     """A value that came from the environment and not from a flag."""
 
 
@@ -70,7 +74,7 @@ def _number(kind: type[float], least: float, most: float) -> Callable[[str], flo
 
 def _add_auth(parser: _Parser) -> None:
     def variable(name: str) -> dict[str, Any]:
-        return {"default": _Variable(os.environ.get(name, "")), "help": f"default: ${name}"}
+        return {"default": Variable(os.environ.get(name, "")), "help": f"default: ${name}"}
 
     add = parser.add_argument_group("auth").add_argument
     add("-V", "--auth-version", metavar="1.0|2.0|3", **variable("ST_AUTH_VERSION"))
@@ -212,7 +216,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     if getattr(arguments, "csv", False) and arguments.json:
         parser.error("--csv and --json cannot both be the report")
     for names in SYNONYMS:
-        variables = [name for name in names if isinstance(getattr(arguments, name, None), _Variable)]
+        variables = [name for name in names if isinstance(getattr(arguments, name, None), Variable)]
         if len(variables) < len(names):
             vars(arguments).update(dict.fromkeys(variables, ""))
     return arguments

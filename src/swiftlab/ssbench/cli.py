@@ -73,8 +73,9 @@ def _report_scenario(arguments: Namespace) -> None:
 
 
 def _cleanup_containers(arguments: Namespace) -> None:
-    account = Account(credentials.choose(arguments))
-    clean_up(account, arguments.container_base, arguments.policy, arguments.concurrency)
+    target = credentials.choose(arguments)()
+    log.info("Cleaning up at %s", target.endpoint)
+    clean_up(Account(target), arguments.container_base, arguments.policy, arguments.concurrency)
 
 
 def _kill_workers(_: Namespace) -> None:

@@ -174,7 +174,7 @@ def run(arguments: Namespace) -> Ending:
 
     log.info('Starting scenario run for "%s"', printable(scenario.name))
     target = log_in() if log_in else None
-    log.debug("Storage: %s", ", ".join(target.storage_urls) if target else "none (--noop)")
+    log.info("The load goes to %s", target.endpoint if target else "no server (--noop)")
     options = Options(
         records=plain,
         format="ssbench",

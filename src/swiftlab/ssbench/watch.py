@@ -80,7 +80,11 @@ class Watch:
             self._end_line()
 
     def chores(self, doing: str) -> None:
-        self._until(lambda status: not status.chores, lambda status: f"{doing}: {status.chores:,} to go")
+        def describe(status: Status) -> str:
+            waiting = f", waiting out HTTP {status.waiting_out}" if status.waiting_out else ""
+            return f"{doing}: {status.chores:,} to go{waiting}"
+
+        self._until(lambda status: not status.chores, describe)
 
     def warm_up(self, phase: Phase, seconds: float) -> None:
         """Ends with the load still on, so that the measurement starts without a ramp."""

@@ -2,45 +2,62 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from urllib.parse import quote, urlencode
 
 import requests
 
 from swiftlab.base import LabError
 from swiftlab.swift.auth import Target
-from swiftlab.swift.http import send
+from swiftlab.swift.causes import SEE_THE_LOG, STATUS_REMEDIES
+from swiftlab.swift.http import PatientSession
+from swiftlab.swift.patience import Patience
 
 PAGE = 1000
 ATTEMPTS = 5
 PAUSE_S = 0.2
-REMEDY = "Swift's log says why."
 
 
 class Account:
-    def __init__(self, log_in: Callable[[], Target]) -> None:
-        self._log_in, self._target = log_in, log_in()
+    def __init__(self, target: Target) -> None:
+        self._target, self._token = target, target.token
         self._own = threading.local()
+        self._patience = Patience()
+        self._renewing = threading.Lock()
+
+    def stop_waiting(self) -> None:
+        """Fails the calls that wait for a rate limit, whose threads would keep the process from ending."""
+        self._patience.end()
+
+    def _renew(self, refused: str) -> None:
+        with self._renewing:
+            # Another thread may have done it meanwhile.
+            if self._target.renew and self._token == refused:
+                self._token = self._target.renew()
 
     def _call(self, method: str, path: str) -> requests.Response | None:
         """None means that it is not there: a listing may name what is already gone."""
-        session = vars(self._own).setdefault("session", requests.Session())
+        if not hasattr(self._own, "session"):
+            self._own.session = PatientSession(self._target.transport, self._patience)
+        session: PatientSession = self._own.session
+        url = self._target.storage_urls[0].rstrip("/") + path
         for attempt in range(ATTEMPTS):
             time.sleep(PAUSE_S * attempt)
-            target = self._target
-            headers = {"X-Auth-Token": target.token, "Accept": "application/json"}
-            url = target.storage_urls[0].rstrip("/") + path
-            reply = send(method, url, target.transport, headers, session=session)
+            token = self._token
+            reply = session.request(
+                method, url, headers={"X-Auth-Token": token, "Accept": "application/json"}
+            )
             if reply.status_code == 404:
                 return None
             if 200 <= reply.status_code < 300:
                 return reply
             if reply.status_code == 401:
-                self._target = self._log_in()
+                self._renew(token)
             # 409 is a container whose listing has not caught up with its deleted objects.
             elif reply.status_code not in (409, 503):
                 break
-        raise LabError(f"{method} {url.partition('?')[0]} gave HTTP {reply.status_code}.", REMEDY)
+        remedy = STATUS_REMEDIES.get(reply.status_code, SEE_THE_LOG)
+        raise LabError(f"{method} {url.partition('?')[0]} gave HTTP {reply.status_code}.", remedy)
 
     def pages(self, container: str = "", prefix: str = "") -> Iterator[list[str]]:
         """The names in a container, or those of the containers. A server may give shorter pages."""
