@@ -21,6 +21,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use crate::content::Content;
 use crate::inline::Inline;
+use crate::last_words::LastWords;
 use crate::plan::Plan;
 use crate::record::{Cause, Outcome, now_ns};
 use crate::tls::{Connector, Fault};
@@ -68,9 +69,9 @@ impl Endpoint {
             Some(tls) => {
                 let secured = tls.connect(&self.host, plain).await;
                 let secured = secured.inspect_err(|found| *fault = Some(*found));
-                Box::new(secured.or(Err(Outcome::TlsFailed))?)
+                Box::new(LastWords(secured.or(Err(Outcome::TlsFailed))?))
             }
-            None => Box::new(plain),
+            None => Box::new(LastWords(plain)),
         };
         let mut builder = http1::Builder::new();
         builder.max_buf_size(self.buffer_bytes);
@@ -143,8 +144,10 @@ impl Connection {
         let at_once = reply.end_ns - reply.sent_ns < STALE_WITHIN_NS;
         reply.stale = was_open && at_once && result == Err(Outcome::ConnectionLost);
         if let Err(outcome) = result {
-            self.open = None;
-            reply.cause.outcome = outcome;
+            // An alert that comes before the request has gone out reaches only the driver.
+            let ended = self.open.take().and_then(|open| open.driver.ended?.err());
+            reply.tls = reply.tls.or_else(|| Fault::behind(&ended?));
+            reply.cause.outcome = reply.tls.map_or(outcome, |_| Outcome::TlsFailed);
         } else if uploads && reply.cause.outcome != Outcome::Ok {
             // Swift refuses an upload before it has read it, and the rest would delay the next request.
             self.open = None;
@@ -206,11 +209,8 @@ async fn talk(
 ) -> Result<(), Outcome> {
     sender.ready().await.or(Err(Outcome::ConnectionLost))?;
     let response = sender.send_request(request).await;
-    let response = response.map_err(|error| {
-        reply.tls = Fault::behind(&error);
-        (reply.tls).map_or(Outcome::ConnectionLost, |_| Outcome::TlsFailed)
-    });
-    let (head, mut body) = response?.into_parts();
+    let response = response.inspect_err(|error| reply.tls = Fault::behind(error));
+    let (head, mut body) = response.or(Err(Outcome::ConnectionLost))?.into_parts();
     reply.first_byte_ns = now_ns();
     moved_ns.store(reply.first_byte_ns, Relaxed);
     reply.cause.status = head.status.as_u16();

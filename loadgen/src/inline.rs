@@ -27,8 +27,10 @@ impl Wake for Signal {
     }
 }
 
-pub struct Inline<D> {
+pub struct Inline<D: Future> {
     driver: Option<Box<D>>,
+    /// What the driver ended with, once it has.
+    pub ended: Option<D::Output>,
     signal: Arc<Signal>,
     waker: Waker,
 }
@@ -43,6 +45,7 @@ impl<D: Future + Unpin> Inline<D> {
         });
         Self {
             driver: Some(Box::new(driver)),
+            ended: None,
             waker: signal.clone().into(),
             signal,
         }
@@ -57,9 +60,12 @@ impl<D: Future + Unpin> Inline<D> {
             if self.signal.woken.load(Relaxed) {
                 self.signal.woken.store(false, Relaxed);
                 let context = &mut Context::from_waker(&self.waker);
-                if (self.driver.as_mut())
-                    .is_some_and(|open| Pin::new(open).poll(context).is_ready())
-                {
+                let polled = self
+                    .driver
+                    .as_mut()
+                    .map(|open| Pin::new(open).poll(context));
+                if let Some(Poll::Ready(output)) = polled {
+                    self.ended = Some(output);
                     // Dropping it fails whatever it had not answered.
                     self.driver = None;
                 }

@@ -12,6 +12,7 @@ mod connection;
 mod content;
 mod import;
 mod inline;
+mod last_words;
 mod load;
 mod patience;
 mod plan;

@@ -1,13 +1,17 @@
 """A small in-memory Swift on loopback, with auth v1.0 and Keystone."""
 
 import json
+import ssl
+import sys
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 KEY = "s3cret-kéy"
+UNSCOPED = "t0ken-unscoped"
 PAGE = 3
 
 
@@ -30,11 +34,29 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(body if self.command != "HEAD" else b"")
+        return True
+
+    def reply_in_chunks(self, body):
+        """As a balancer may: with no Content-Length, and in parts that split the first bytes."""
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        parts = (*filter(None, (body[:3], body[3:3000], body[3000:])), b"")
+        self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in parts))
+
+    def identity_provider(self):
+        """OpenID Connect's two steps before Keystone's own. Each gives what the next one needs."""
+        if self.path == "/idp":
+            good = dict(parse_qsl(self.body.decode())).get("password") == KEY
+            return self.reply(200, b'{"access_token": "t0ken-idp"}') if good else self.reply(401)
+        if self.headers["Authorization"] != "Bearer t0ken-idp":
+            return self.reply(401)
+        return self.reply(201, b'{"token": {"methods": []}}', X_Subject_Token=UNSCOPED)
 
     def keystone(self, auth):
         swift, wrong, right = self.server, f"{self.server.url}/wrong", f"{self.server.url}/v1/a"
         swift.logins.append(auth)
-        if KEY not in json.dumps(auth, ensure_ascii=False):
+        if not any(secret in json.dumps(auth, ensure_ascii=False) for secret in (KEY, UNSCOPED)):
             return self.reply(401)
         if self.path == "/v2.0/tokens":
             endpoints = [{"region": "two", "publicURL": wrong, "internalURL": right}]
@@ -63,7 +85,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         swift = self.server
+        if swift.early and swift.early(self):
+            return None
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if swift.front and swift.front(self):
+            return None
+        if self.path == "/idp" or self.path.startswith("/v3/OS-FEDERATION/"):
+            return self.identity_provider()
         if self.path == "/auth":
             good = self.headers["X-Auth-Key"].encode("latin-1") == KEY.encode()
             return (
@@ -76,7 +104,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         port, filling = self.client_address[1], bytes(set(self.body))
         swift.requests.append(Request(self.command, unquote(self.path), port, headers, filling))
-        if self.headers["X-Auth-Token"] != swift.token:
+        if self.headers["X-Auth-Token"] not in (swift.token, *swift.further_tokens):
             return self.reply(401)
         return swift.fault(self) if swift.fault else self.serve()
 
@@ -104,19 +132,26 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Swift(ThreadingHTTPServer):
-    """`fault`, if set, handles every authorised request in place of `Handler.serve`."""
+    """`fault`, if set, handles every authorised request in place of `Handler.serve`.
+
+    `front`, if set, sees every request first, logins too, and returns true if it has answered.
+    `early` does the same before the body is read.
+    """
 
     request_queue_size = 128
 
     def __init__(self, tls):
         super().__init__(("127.0.0.1", 0), Handler)
         if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.url, self.token = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}", "t0ken-first"
         self.stored, self.requests, self.logins, self.fault = {}, [], [], None
+        self.early, self.front, self.further_tokens = None, None, ()
 
     def handle_error(self, *_):
-        """Clients hang up on purpose."""
+        """Clients hang up on purpose. After a TLS alert, closing at once could reset it away unread."""
+        if isinstance(sys.exception(), ssl.SSLError):
+            time.sleep(1)
 
     def objects(self):
         return {path: body for path, body in self.stored.items() if path.count("/") > 3}

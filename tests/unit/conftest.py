@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from support.master import Master
 from support.swift import running_swift
@@ -12,3 +14,11 @@ def swift():
 @pytest.fixture
 def master(tmp_path):
     return Master(tmp_path)
+
+
+@pytest.fixture
+def no_credentials(monkeypatch, tmp_path):
+    """Keeps the developer's own variables and clouds out of a test."""
+    for name in [name for name in os.environ if name.startswith(("OS_", "ST_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SWIFTLAB_CLOUD_FOLDERS", str(tmp_path))

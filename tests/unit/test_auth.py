@@ -36,6 +36,7 @@ def test_a_given_token_is_never_renewed(master, swift):
 def test_region_and_endpoint_type_choose_the_url(master, swift, path):
     flags = (*keystone(swift, path), "--os-region-name")
     master.run(*flags, "two", "--os-endpoint-type", "internalURL")
+    assert f"load goes to {swift.url}/v1/a (the catalog's internal endpoint in region 'two')" in master.err
     master.run(*flags, "three", status=1)
     assert "no public endpoint of type 'object-store' in region 'three'" in master.err
 

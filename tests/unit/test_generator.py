@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.generator import run_load
 from support.swift import KEY, hang_up
 from support.synthetic import SCENARIO
 
@@ -16,7 +17,7 @@ from swiftlab.inputs.experiment import Load
 from swiftlab.inputs.scenario import Scenario
 from swiftlab.lab.driver import BuiltIn
 from swiftlab.records import OPERATIONS
-from swiftlab.swift.auth import log_in_v1
+from swiftlab.swift.auth import Target, log_in_v1
 from swiftlab.swift.http import Transport
 
 pytestmark = pytest.mark.generator
@@ -121,3 +122,18 @@ def test_a_slow_body_is_no_time_out_while_it_moves(swift):
     with start(swift, timeout_s=2) as generator:
         swift.fault = drip
         assert not error_causes(load(generator, lambda status: status.oldest_ns and swift.requests))
+
+
+def test_each_request_draws_one_of_many_tokens_and_no_other_draw_changes(swift, tmp_path):
+    def reads(*further):
+        swift.further_tokens = further
+        swift.requests.clear()
+        urls = (f"{swift.url}/v1/a", f"{swift.url}/v1/a".replace("127.0.0.1", "localhost"))
+        run_load(tmp_path, Target(urls, swift.token, None, Transport(), further), 400, user_count=1)
+        assert {r.headers["x-auth-token"] for r in swift.requests if r.method != "GET"} == {swift.token}
+        sent = [r for r in swift.requests if r.method == "GET"]
+        return [(r.path, r.headers["host"]) for r in sent], [r.headers["x-auth-token"] for r in sent]
+
+    draws, tokens = reads("b", "c", "d")
+    assert reads("b", "c", "d") == (draws, tokens) and reads() == (draws, [swift.token] * 400)
+    assert len(set(tokens)) == 4 and all(70 < count < 130 for count in Counter(tokens).values())

@@ -4,9 +4,10 @@ The library is slow to import, so callers import this module only once they need
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from keystoneauth1 import exceptions, loading
@@ -44,8 +45,11 @@ def _loader(auth_type: str) -> loading.BaseLoader[BaseAuthPlugin]:
         ) from None
 
 
-def load_plugin(auth_type: str, settings: Mapping[str, str]) -> BaseAuthPlugin:
-    """Makes the plug-in of that name, from those of the settings that it knows. Nothing is sent."""
+def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], BaseAuthPlugin]:
+    """Checks those of the settings that the named plug-in knows, and returns what makes the plug-in.
+
+    Each login needs a new one, since a plug-in holds on to tokens that may have been revoked.
+    """
     loader = _loader(auth_type)
     # v3multifactor also takes the options of the plug-ins that it combines.
     methods = settings.get("auth_methods", "").split(",") if auth_type == "v3multifactor" else []
@@ -60,7 +64,9 @@ def load_plugin(auth_type: str, settings: Mapping[str, str]) -> BaseAuthPlugin:
                 options[option.dest] = option.type(value) if option.type in (int, float) else value
         if any(methods):
             options["auth_methods"] = methods
-        return loader.load_from_options(**options)
+        make = partial(loader.load_from_options, **options)
+        make()
+        return make
     except exceptions.MissingRequiredOptions as error:
         names = [f"OS_{option.name.upper().replace('-', '_')}" for option in error.options]
         # ssbench's status for missing credentials is 1.
@@ -124,12 +130,11 @@ def _choose(catalog: ServiceCatalog, wanted: Wanted) -> tuple[str, str]:
     return checked_url(first.catalog_url or "", "The storage URL from Keystone"), printable(choice)
 
 
-def log_in(plugin: BaseAuthPlugin, transport: Transport, wanted: Wanted | None) -> Target:
+def log_in(make_plugin: Callable[[], BaseAuthPlugin], transport: Transport, wanted: Wanted | None) -> Target:
     """Gets a new token. Without `wanted` the catalog is not read, and the target has no URL."""
-    url, choice = None, ""
+    plugin, url, choice = make_plugin(), None, ""
     with _session(plugin, transport) as session:
         if isinstance(plugin, BaseIdentityPlugin):
-            # Not get_access, which would hand back the token that it holds.
             access = plugin.get_auth_ref(session)
             token = access.auth_token
             if wanted:
@@ -141,4 +146,4 @@ def log_in(plugin: BaseAuthPlugin, transport: Transport, wanted: Wanted | None) 
     if not (isinstance(token, str) and token):
         raise LabError("The login gave no token, which Swift needs.", "Use another auth type.")
     urls = (url,) if url else ()
-    return Target(urls, token, lambda: log_in(plugin, transport, None).token, transport, choice=choice)
+    return Target(urls, token, lambda: log_in(make_plugin, transport, None).token, transport, choice=choice)
