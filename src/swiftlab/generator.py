@@ -24,7 +24,7 @@ REPLY_TIMEOUT_S = 30.0
 BLOCK_SIZE = 65_536
 OUTCOME_REMEDIES = {
     "connect failed": "Check the storage URL, and that Swift is running.",
-    "connection lost": "Check whether the server needs https:// or a client certificate, and look in its log.",
+    "connection lost": "Check whether the server needs https:// or a client certificate, and see its log.",
 }
 
 

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("no_credentials")
 PASSWORD = {"OS_USERNAME": "me", "OS_PASSWORD": KEY}
 APPLICATION = {"OS_APPLICATION_CREDENTIAL_ID": "app", "OS_APPLICATION_CREDENTIAL_SECRET": KEY}
 OIDC = {"OS_AUTH_TYPE": "v3oidcpassword", "OS_IDENTITY_PROVIDER": "idp", "OS_PROTOCOL": "openid"}
-OIDC |= {"OS_CLIENT_ID": "c", "OS_CLIENT_SECRET": "d", "OS_PROJECT_ID": "p"} | PASSWORD
+OIDC |= {"OS_CLIENT_ID": "c", "OS_PROJECT_ID": "p"} | PASSWORD
 FACTORS = {"OS_AUTH_TYPE": "v3multifactor", "OS_AUTH_METHODS": "v3password,v3totp", "OS_PASSCODE": "123456"}
 
 
@@ -94,6 +94,7 @@ def test_plug_ins_without_keystone(swift, monkeypatch):
         ("v3aplication", "unknown.*v3applicationcredential"),
         ("v3applicationcredential", "do not fit v3applicationcredential.*credential ID"),
         ("v3totp", "missing.*OS_PASSCODE"),
+        ("v3kerberos", "needs the library requests_kerberos"),
         ("http_basic", "gave no token"),
     ],
 )

@@ -65,8 +65,13 @@ def _transport(arguments: Namespace, given: Given) -> Transport:
     return transport
 
 
+def _names(version: int) -> list[tuple[str, ...]]:
+    """The flags that may hold Keystone's URL, the user and the password."""
+    return [pair if version > 1 else pair[:1] for pair in PAIRS]
+
+
 def _has_password(given: Given, version: int) -> bool:
-    return all(given(*(pair if version > 1 else pair[:1])) for pair in PAIRS)
+    return all(given(*names) for names in _names(version))
 
 
 def _missing(given: Given) -> LabError:
@@ -143,10 +148,10 @@ def _openstack(
 ) -> tuple[str, Callable[[], Target]]:
     """Returns where one of OpenStack's plug-ins logs in, and what does that."""
     auth_type = _auth_type(given, version)
-    url = given.url("os_auth_url", "auth_url") if given("os_auth_url", "auth_url") else ""
-    user, password = given("os_username", "user"), given("os_password", "key")
+    url, user, password = (given(*names) for names in _names(version))
+    url = url and given.url(*_names(version)[0])
     if auth_type == "v1password":
-        if not (url and user and password):
+        if not _has_password(given, version):
             raise _missing(given)
         return url, partial(log_in_v1, url, user, password, transport)
     # Imported late, as it would slow down every run that has no use for it.

@@ -40,7 +40,7 @@ def _loader(auth_type: str) -> loading.BaseLoader[BaseAuthPlugin]:
         return loading.get_plugin_loader(auth_type)
     except exceptions.NoMatchingPlugin:
         raise BadInput(
-            f"The auth type '{printable(auth_type)}' is unknown, or needs a library that is not installed.",
+            f"The auth type '{printable(auth_type)}' is unknown.",
             f"Use one of: {', '.join(sorted({*loading.get_available_plugin_names(), 'v1password'}))}.",
         ) from None
 
@@ -56,7 +56,8 @@ def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], Bas
     known = [
         option for each in (loader, *map(_loader, filter(None, methods))) for option in each.get_options()
     ]
-    options: dict[str, Any] = {}
+    # A public client of OpenID Connect has no secret, but the plug-in wants to be told so.
+    options: dict[str, Any] = {option.dest: None for option in known if option.dest == "client_secret"}
     try:
         for option in known:
             names = [option.dest, *(each.name.replace("-", "_") for each in (option, *option.deprecated))]
@@ -77,6 +78,11 @@ def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], Bas
     except exceptions.OptionError as error:
         # These messages are fixed text.
         raise BadInput(f"The settings do not fit {auth_type}: {error}", "Check the OS_ variables.") from None
+    except ImportError as error:
+        raise BadInput(
+            f"The auth type {auth_type} needs the library {error.name}, which is not installed.",
+            "Use an application credential, or a token from `openstack token issue` as OS_TOKEN.",
+        ) from None
     except (TypeError, ValueError):
         names = sorted({f"OS_{option.name.upper().replace('-', '_')}" for option in known})
         raise BadInput(
