@@ -38,6 +38,11 @@ class Wanted:
 def _loader(auth_type: str) -> loading.BaseLoader[BaseAuthPlugin]:
     try:
         return loading.get_plugin_loader(auth_type)
+    except ImportError as error:
+        raise BadInput(
+            f"The auth type {auth_type} needs the library {error.name}, which is not installed.",
+            "Use an application credential, or a token from `openstack token issue` as OS_TOKEN.",
+        ) from None
     except exceptions.NoMatchingPlugin:
         raise BadInput(
             f"The auth type '{printable(auth_type)}' is unknown.",
@@ -78,11 +83,6 @@ def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], Bas
     except exceptions.OptionError as error:
         # These messages are fixed text.
         raise BadInput(f"The settings do not fit {auth_type}: {error}", "Check the OS_ variables.") from None
-    except ImportError as error:
-        raise BadInput(
-            f"The auth type {auth_type} needs the library {error.name}, which is not installed.",
-            "Use an application credential, or a token from `openstack token issue` as OS_TOKEN.",
-        ) from None
     except (TypeError, ValueError):
         names = sorted({f"OS_{option.name.upper().replace('-', '_')}" for option in known})
         raise BadInput(
