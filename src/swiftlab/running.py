@@ -45,7 +45,7 @@ def _check_remotes(console: Console, plan: Plan, cluster: Cluster) -> None:
                 f"The variant '{variant.name}' is an existing cluster, which this runner is not set up for.",
                 f"Name its experiment's own file to `{typed()} run`.",
             )
-        remote.credentials_of(variant)()
+        terminal.say(console, [remote.announce(variant)])
     if plan.has_remote:
         line = f"On an existing cluster, the run makes and then deletes containers named {remote.PREFIX}*."
         terminal.say(console, [line])
