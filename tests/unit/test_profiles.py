@@ -16,10 +16,10 @@ from swiftlab.saved import Profile
 
 # The samples that connect to storage and those that close a connection, and all the samples.
 SOCKETS = {
-    "cpython": (31, 7, 397),
+    "cpython": (31, 8, 397),
     "pypy": (5, 1, 140),
     "cpython311": (12, 1, 397),
-    "cpython313": (12, 11, 397),
+    "cpython313": (12, 10, 397),
     "pypy3": (10, 4, 521),
 }
 
