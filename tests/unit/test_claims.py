@@ -114,7 +114,7 @@ def test_a_claims_figures_are_those_of_the_part_that_decided_it(tmp_path):
     assert [part.verdict for part in both.parts] == ["stronger", "weaker"]
     assert (both.verdict, both.label, both.metric, both.claimed) == ("weaker", "second", "latency_p90", 0.2)
     assert both.measured == pytest.approx(0.5) and both.high < 0.51 and "(second)" in both.reason
-    assert scorecard.table([both]).rows[0][:5] == ["c", "confirmed", "weaker", "second", "0.2x"]
+    assert scorecard.table([both]).rows[1][:5] == ["", "confirmed", "weaker", "second", "0.2x"]
     (merged,) = merge_claims([both, judged(tmp_path, "claimed = 2", 50)])
     assert (merged.effect, merged.verdict, merged.claimed, len(merged.parts)) == (
         "refuted",
@@ -155,7 +155,7 @@ def test_the_pinned_nursery_stands_beside_the_ratio():
     trials = [trial_data(number, (100, 220 + number)) for number in range(4)]
     summary = analyse(plan, ENVIRONMENT.model_copy(update={"images": images}), None, trials).summary
     assert sections.describe(summary)[0].headlines[0].endswith("nursery, which is pinned at 28MB for pypy.")
-    assert "With PyPy's own choice" in scorecard.describe_claim(summary.claims[0])
+    assert "Left to choose for itself" in scorecard.describe_claim(summary.claims[0])
 
 
 @pytest.mark.parametrize(("rate", "verdict"), [(200, "weaker"), (101, "not-measurable")])

@@ -35,19 +35,20 @@ def in_order(claim: ClaimResult) -> list[PartResult]:
     return [first, *(part for part in claim.parts if part is not first)]
 
 
-def table(claims: Sequence[ClaimResult], reasons: bool = True) -> Table:
-    """One group's claims, with a row for each part. A claim's own answers stand in its first."""
-    rows = [
-        [
-            *(["", "", ""] if at else [claim.id, claim.effect, claim.verdict]),
-            part.label,
-            findings.claimed_size(part),
-            findings.ours(part) + (f": {part.effect}, {part.verdict}" if len(claim.parts) > 1 else ""),
-            why(part),
-        ]
-        for claim in claims
-        for at, part in enumerate(in_order(claim))
+def _rows(claim: ClaimResult) -> list[list[str]]:
+    parts = [
+        [part.effect, part.verdict, part.label, findings.claimed_size(part), findings.ours(part), why(part)]
+        for part in in_order(claim)
     ]
+    if len(parts) == 1:
+        return [[claim.id, *parts[0]]]
+    whole = [claim.id, claim.effect, claim.verdict, f"Its {len(parts)} parts:", "", "", ""]
+    return [whole, *(["", *row] for row in parts)]
+
+
+def table(claims: Sequence[ClaimResult], reasons: bool = True) -> Table:
+    """One group's claims. A claim of several parts has a row of its own, and then one for each part."""
+    rows = [row for claim in claims for row in _rows(claim)]
     head = ["Claim", "Effect", "Size", "Figure", GROUPS[claims[0].published][1], "Ours (95% interval)", "Why"]
     return Table(head, rows) if reasons else Table(head[:-1], [row[:-1] for row in rows])
 
