@@ -16,7 +16,7 @@ SUGGESTS = re.compile(
 # The name is about a secret, but the value only says where it is, how long it lasts or how it is used.
 DESCRIBES = re.compile(
     r"_(life|lifetime|time|timeout|ttl|duration|expiry|file|path|dir|roles|required|bind|size|length|count"
-    r"|type|name|prefix|algorithm)$|(^|_)(key|credential)_id(_|$)|^active_.*_id$|token_(url|endpoint)$"
+    r"|type|name|prefix|algorithm)$|(^|_)(key|credential)_id(_|$)|^active_.*_id$|token_(url|endpoint)$|^st_auth(_|$)"
 )
 # Swift lets the operator choose how these end.
 ALWAYS = re.compile(r"encryption_root_secret|fernet_key_|swift_hash_path_")

@@ -86,6 +86,11 @@ def test_both_answers_rest_on_the_whole_interval(tmp_path, low, high, effect, ve
     assert verdict in second and ("(2.00x to 2.42x)" in second) == (effect != "refuted")
 
 
+def test_a_fall_is_given_as_its_ratio(tmp_path):
+    text = scorecard.describe_claim(judged(tmp_path, 'claimed = 0.22\nmetric = "latency_p90"', 200))
+    assert "The fall is confirmed: we measure 0.50x (" in text and "the published claim is 0.22x." in text
+
+
 def test_a_tolerance_that_reaches_no_change_reproduces_no_gain(tmp_path):
     claim = with_interval(tmp_path, "claimed = 1.05", 0.98, 1.1)
     assert (claim.effect, claim.verdict) == ("unknown", "inconclusive")
@@ -134,7 +139,7 @@ def test_a_decided_part_does_not_vanish_behind_an_open_one(tmp_path, claimed, ve
 def test_limits_of_our_own_are_counted_apart(tmp_path):
     own = judged(tmp_path, 'claimed = 1.25\nrule = "above"\npublished = false', 110)
     assert scorecard.headlines([judged(tmp_path, "claimed = 2", 200), own, own]) == [
-        "Of 1 claim with a published figure, the effect is confirmed in 1. The size is reproduced in 1.",
+        "Of 1 claim judged as published, the effect is confirmed in 1. The size is reproduced in 1.",
         "Of 2 claims judged by a limit of our own, the effect is confirmed in 2. The size is weaker in 2.",
     ]
     text = scorecard.describe_claim(own) + str(scorecard.table([own]))

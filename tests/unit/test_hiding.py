@@ -47,7 +47,7 @@ active_root_secret_id secret_cache_duration namespace_cache_tokens_per_session k
 user_domain_id user_domain_name auth_url auth_type auth_prefix delay_auth_decision enforce_token_bind
 service_token_roles service_token_roles_required memcache_security_strategy application_credential_id
 keystone_api_insecure bypass passes user_count USER_AGENT PYTHONHASHSEED filter:authtoken.cache
-filter:keymaster.use filter:authtoken.paste.filter_factory"""
+ST_AUTH ST_AUTH_NEW filter:keymaster.use filter:authtoken.paste.filter_factory"""
 
 
 @pytest.fixture(autouse=True)

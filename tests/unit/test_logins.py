@@ -56,6 +56,13 @@ def test_each_way_logs_in_and_renews_under_load(swift, monkeypatch, tmp_path, va
     assert [login["identity"]["methods"] for login in swift.logins] == [methods] * 2
 
 
+def test_variables_left_over_from_another_cloud_do_not_spoil_a_typed_login(swift, monkeypatch, caplog):
+    flags = ["--os-auth-url", swift.url, "--os-username", "me", "--os-password", KEY]
+    log_in(monkeypatch, *flags, OS_AUTH_TYPE="v3applicationcredential", OS_CERT="/gone.pem", **APPLICATION)
+    assert [login["identity"]["methods"] for login in swift.logins] == [["password"]]
+    assert "OS_CERT names /gone.pem" in caplog.text
+
+
 @pytest.mark.generator
 def test_a_failed_renewal_says_why_once(swift, monkeypatch, tmp_path, caplog):
     def lock_out(handler):

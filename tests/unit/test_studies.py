@@ -66,18 +66,29 @@ def test_where_errors_are_the_finding_a_lock_out_gets_a_verdict(tmp_path):
     ]
     assert (well["error_share"].value, well["scatter"].value) == (0, pytest.approx(0, abs=0.001))
     assert "Good requests in each second" in render(analysis)
+    assert (
+        "nor its interval's upper end is a measurement" in sections.describe(analysis.summary)[0].headlines[0]
+    )
     # Six trials without a lock-out do not show that there are none.
     assert well["error_share"].high == pytest.approx(0.46, abs=0.01) and well["good_per_s"].low < 120
 
 
-@pytest.mark.parametrize(("logged", "verdict"), [(0, "reproduced"), (1, "contradicted")])
-def test_one_time_out_contradicts_a_claim_of_none(tmp_path, logged, verdict):
+@pytest.mark.parametrize(
+    ("limit", "logged", "verdict", "words"),
+    [
+        (0.01, 0, "reproduced", "had none"),
+        (0.01, 1, "contradicted", "happened"),
+        (5, 0, "inconclusive", "unseen"),
+    ],
+)
+def test_a_claim_about_time_outs(tmp_path, limit, logged, verdict, words):
     text = (
         PAIR + 'study = "errors"\ncpu.quota = "off"\n[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\n'
     )
-    plan = plan_from(tmp_path, text + 'metric = "memcached_timeouts"\nrule = "below"\nclaimed = 0.01')
+    plan = plan_from(tmp_path, text + f'metric = "memcached_timeouts"\nrule = "below"\nclaimed = {limit}')
     trials = [trial_data(n, log_counts={"memcached_timeout": logged * (n == 0)}) for n in range(6)]
-    assert analyse(plan, ENVIRONMENT, None, trials).summary.claims[0].verdict == verdict
+    (claim,) = analyse(plan, ENVIRONMENT, None, trials).summary.claims
+    assert claim.verdict == verdict and words in claim.reason
 
 
 @pytest.mark.parametrize(

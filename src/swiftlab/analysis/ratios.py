@@ -80,6 +80,13 @@ def _compare_good_rates(plan: Plan, cell: Cell, trials: list[TrialMeasure], vari
         verdict = stats.judge(low, high, plan.margin, higher_is_better=True)
         reason = "More trials may settle it." if verdict == "inconclusive" else ""
         fields |= {"ratio": ratio, "low": low, "high": high, "verdict": verdict, "reason": reason}
+    for index, rates, end in zip(pair, (ours, base), ("lower", "upper"), strict=True):
+        if max(rates) == least:
+            floor = (
+                f"'{plan.names[index]}' served no good request in any trial. Each window counts as one, "
+                f"so neither the ratio nor its interval's {end} end is a measurement."
+            )
+            fields["reason"] = f"{floor} {fields['reason']}".strip()
     if stalled := validity.why_stalled(trials):
         fields |= {"verdict": "invalid", "reason": stalled}
     elif max(ours + base) == least:

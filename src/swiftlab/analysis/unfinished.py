@@ -20,8 +20,9 @@ def notice(trials: int, planned: int, stop: Stop | None) -> str:
     if trials == planned:
         return ""
     count = f"{trials} of its {planned} trial{'s' * (planned > 1)}"
-    how = f"it stopped after {count}" if stop else f"after {count} it was killed, or it is still going"
-    return f"The run has not finished: {how}."
+    if stop:
+        return f"The run has not finished: it stopped after {count}."
+    return f"The run has not finished: it has {count}{', and was killed or is still going' * bool(trials)}."
 
 
 class Completion:

@@ -41,11 +41,12 @@ def finding(part: PartResult) -> str:
     """The answer to both questions, for a part whose figure was judged."""
     subject = "gain" if part.direction == "rise" and part.metric in RATES else part.direction or "effect"
     lead, size = f"The {subject} is {STATES[part.effect]}", claimed_size(part)
-    is_point = part.rule == "about" and not part.claimed_to
+    # "20% over" reads the wrong way for a fall, and for a share could mean points.
+    is_point = part.rule == "about" and not part.claimed_to and part.direction == "rise"
     if part.effect == "confirmed" and is_point and part.measured and part.low and part.high:
         target = f"the published {size}" if part.published else f"our own limit of {size}"
         return f"{lead}, and is {_distance(part.measured, part.low, part.high, part.claimed, target)}."
-    whose = "the published figure" if part.published else "our own limit"
+    whose = "the published claim" if part.published else "our own limit"
     return f"{lead}: we measure {ours(part)}, where {whose} is {size}."
 
 

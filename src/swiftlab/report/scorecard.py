@@ -11,13 +11,13 @@ from swiftlab.summary import ClaimResult, ClaimVerdict, Effect, PartResult
 
 # By `ClaimResult.published`: the group's title, and the heading of the column that holds what is claimed.
 GROUPS = {
-    True: ("Claims with a published figure", "Published"),
-    False: ("Claims with no published figure, judged by a limit of our own", "Our limit"),
+    True: ("Claims judged as they were published", "Published"),
+    False: ("Claims that needed a limit of our own", "Our limit"),
 }
 
 
 def groups(claims: Sequence[ClaimResult]) -> list[tuple[str, list[ClaimResult]]]:
-    """Claims with a published figure, and apart from them the others. An empty group is left out."""
+    """The claims that are judged as published, and apart the others. An empty group is left out."""
     found = [(title, [c for c in claims if c.published == kind]) for kind, (title, _) in GROUPS.items()]
     return [(title, own) for title, own in found if own]
 
@@ -25,7 +25,9 @@ def groups(claims: Sequence[ClaimResult]) -> list[tuple[str, list[ClaimResult]]]
 def why(part: PartResult) -> str:
     """The computed reason for a part's verdict, and then any remarks of the experiment's author."""
     reason = findings.reason(part)
-    computed = f"{'A premise: ' + reason if part.premise else reason[0].upper() + reason[1:]}."
+    computed = (
+        f"{'A premise: ' + reason if part.premise and part.judged else reason[0].upper() + reason[1:]}."
+    )
     return " ".join([*filter(None, [part.unfinished]), computed, *findings.remarks(part)])
 
 
@@ -63,7 +65,7 @@ def _tally(claims: Sequence[ClaimResult]) -> str:
     sizes = _listed(
         [f"{verdict} in {verdicts[verdict]}" for verdict in get_args(ClaimVerdict) if verdicts[verdict]]
     )
-    kind = "with a published figure" if claims[0].published else "judged by a limit of our own"
+    kind = "judged as published" if claims[0].published else "judged by a limit of our own"
     count = f"{len(claims)} claim{'s' * (len(claims) > 1)}"
     return f"Of {count} {kind}, the effect is {there}. The size is {sizes}."
 

@@ -168,8 +168,9 @@ def headline(found: Comparison, summary: Summary, rate: float | None = None) -> 
         "better": f"{variant} is faster than {baseline}: {figures}.",
         "worse": f"{variant} is slower than {baseline}: {figures}.",
         "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: {figures}.",
-        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}. {reason}",
+        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}.",
     }[found.verdict]
+    sentence = f"{sentence} {reason}".strip()
     expected = summary.study == "errors" or found.bottleneck == ("none" if rate else "proxy")
     return sentence if expected else f"{sentence} {LIMITS[found.bottleneck]}."
 

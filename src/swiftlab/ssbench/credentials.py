@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 from swiftlab.base import BadInput, LabError
 from swiftlab.ssbench.given import Given, flag
@@ -50,9 +51,13 @@ def _check_certificates(transport: Transport) -> None:
 
 def _transport(arguments: Namespace, given: Given) -> Transport:
     limits = {f"{k}_s": v for k, v in vars(arguments).items() if k in ("connect_timeout", "network_timeout")}
+    cert_file = given("os_cert")
+    if cert_file and not (given.is_flag("os_cert") or given.source or Path(cert_file).exists()):
+        log.warning("OS_CERT names %s, which is not there, so no client certificate is sent.", cert_file)
+        cert_file = ""
     transport = Transport(
         ca_file=given("os_cacert") or None,
-        cert_file=given("os_cert") or None,
+        cert_file=cert_file or None,
         key_file=given("os_key") or None,
         insecure=arguments.insecure or given.cloud_is_insecure,
         **limits,
@@ -85,7 +90,9 @@ def _missing(given: Given) -> LabError:
 def _auth_type(given: Given, version: int) -> str:
     """The plug-in that was named, or else the one that the credentials are for."""
     named = given("os_auth_type")
-    if named not in ("", "password"):
+    # A variable left over from another cloud must not replace a user and password that were typed.
+    is_typed = all(any(map(given.is_flag, names)) for names in _names(version)[1:])
+    if named not in ("", "password") and (given.is_flag("os_auth_type") or given.source or not is_typed):
         return {"token_endpoint": "admin_token"}.get(named, named)
     has_url = given("os_auth_url")
     if _has_password(given, version) or (has_url and given("os_user_id") and given("os_password")):

@@ -62,6 +62,14 @@ def _obstacle(part: Part, ours: Ours | None, run: Evidence) -> tuple[ClaimVerdic
         return "inconclusive", (ours and ours.doubt) or "the run gives no such figure"
     needs_interval = not part.premise and not claims_none(part.metric, part.rule, part.claimed)
     if needs_interval and (ours.low is None or ours.high is None):
+        if (
+            min(plan.trials(cell) for cell in plan.cells if picks(part.cell, cell.factors)) > 1
+            and not ours.value
+        ):
+            return (
+                "inconclusive",
+                "none was counted anywhere, so nothing bounds what an unseen lock-out would add",
+            )
         return "inconclusive", "our figure has no interval, which takes two trials or more"
     return None
 
