@@ -12,7 +12,7 @@ from swiftlab.inputs import catalog
 from swiftlab.lab import state
 from swiftlab.plan import Plan, Variant
 from swiftlab.planner import make_plan, with_gate
-from swiftlab.store import RunFolder
+from swiftlab.store import Folder, RunFolder
 
 # These say what a run is about, and not what it measures. A resumed run keeps those that it began with.
 LABELS = ("description", "claims")
@@ -99,10 +99,20 @@ def _plan_now(folder: RunFolder, saved: Plan, source: str | None) -> Plan:
         return _from_saved(saved, layout)
     if not source and not os.path.isfile(saved.source) and saved.source not in catalog.shipped_experiments():  # noqa: PTH113
         raise BadInput(
-            f"{folder.path} has no copy of its secrets, and {saved.source}, which has them, is not found.",
+            f"{folder.path} has no copy of its secrets, and {saved.source}, which has them, is not seen.",
             f"Name that file: {shlex.join([typed(), 'run', 'FILE', '--resume', '--out', str(folder.path)])}",
         )
     return _from_file(saved, source or saved.source, layout)
+
+
+def resume_command(folder: Folder) -> str:
+    """The command that finishes a run or suite. It names the experiment's file where that holds secrets."""
+    words = ["--resume", str(folder.path)]
+    if isinstance(folder, RunFolder):
+        saved = _as_saved(folder)
+        if _lacks_secrets(saved) and not _shipped_parent(saved):
+            words = [saved.source, "--resume", "--out", str(folder.path)]
+    return shlex.join([typed(), "run", *words])
 
 
 def plan_again(folder: RunFolder, source: str | None) -> Plan:

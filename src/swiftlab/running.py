@@ -1,6 +1,5 @@
 """One run from its plan to its reports, new or resumed."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from swiftlab.lab.shelf import Shelf
 from swiftlab.plan import Plan
 from swiftlab.report import exports, terminal
 from swiftlab.report.progress import Progress
+from swiftlab.resuming import resume_command
 from swiftlab.saved import Environment, Stop
 from swiftlab.store import Folder, NotSaved, RunFolder
 from swiftlab.summary import Summary
@@ -88,7 +88,7 @@ def publish(console: Console, folder: RunFolder, stop: Stop | None = None) -> Su
 
 
 def offer_resume(console: Console, folder: Folder) -> None:
-    terminal.say(console, [f"To go on: {typed()} run --resume {shlex.quote(str(folder.path))}"])
+    terminal.say(console, [f"To go on: {resume_command(folder)}"])
 
 
 def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> int:

@@ -139,7 +139,10 @@ class RunFolder(Folder):
         if SuiteFolder.is_at(path):
             raise BadInput(f"{path} holds a suite of runs.", f"Give one of them, such as {path / 'read'}.")
         if not (path / "plan.json").is_file():
-            raise BadInput(f"{path} is not a run folder: it has no plan.json.", f"Give one such as {LATEST}.")
+            raise BadInput(
+                f"{path} is not a run folder: it has no plan.json.",
+                f"Name a folder that a run made: one in {RESULTS}/, or the one that was given to --out.",
+            )
         return cls(path)
 
     def save_environment(self, environment: Environment) -> None:
@@ -216,7 +219,7 @@ class RunFolder(Folder):
             raise BadInput(
                 "\n  ".join(map(printable, causes)),
                 "Restore it from a copy. "
-                "Or delete that trial's folder, and `swiftlab run --resume` measures it again.",
+                f"Or delete that trial's folder, and `swiftlab run --resume {self.path}` measures it again.",
             )
         return trials
 

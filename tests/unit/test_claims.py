@@ -149,6 +149,12 @@ def test_limits_of_our_own_are_counted_apart(tmp_path):
     assert all(claim.published == (claim.id not in ours) for claim in claims)
 
 
+def test_a_claim_that_cannot_be_judged_keeps_its_caveat_and_whose_limit_it_is(tmp_path):
+    claim = judged(tmp_path, 'claimed = 2\npublished = false\ncaveat = "Mind."\nbottleneck = "storage"', 200)
+    *_, figures, caveat = scorecard.describe_claim(claim).splitlines()
+    assert "Our own limit is 2x, and we measure 2.00x" in figures and caveat == "Mind."
+
+
 def test_the_pinned_nursery_stands_beside_the_ratio():
     plan = make_plan(catalog.load("read"), "quick", TWO_CPUS, 1)
     images = {
@@ -226,6 +232,7 @@ def test_a_storage_bound_claim_needs_storage_to_be_the_limit(tmp_path):
         (PAIR + CLAIM + 'claimed = 2\nmetric = "thruput"', "Did you mean 'throughput'"),
         (PAIR + CLAIM + 'claimed = 2\nmetric = "leaks"', "the study 'speed' does not give"),
         (PAIR + CLAIM + "claimed = 2\npremise = true", "needs a side"),
+        (PAIR + CLAIM.replace('differs = "why"', 'differs_if = ["weaker"]\nclaimed = 2'), "when to show"),
         (PAIR + CLAIM + "claimed = 0", "'claimed' is 0"),
         (PAIR + CLAIM + "claimed = 2\nclaimed_to = 1", "ends no range"),
         (PAIR + CLAIM + 'claimed = 2\n[[claims.also]]\nvariant = "pypi"\nclaimed = 1', "Did you mean 'pypy'"),

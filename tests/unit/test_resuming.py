@@ -12,7 +12,7 @@ from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, plan_from
 from swiftlab import running, suites
 from swiftlab.base import BadInput
 from swiftlab.inputs import catalog
-from swiftlab.resuming import plan_again
+from swiftlab.resuming import plan_again, resume_command
 from swiftlab.store import SuiteFolder
 
 # ruff: noqa: F811
@@ -30,7 +30,8 @@ CLAIM = '[[claims]]\nid = "a"\nsource = "s"\nvariant = "pypy"\ncell.user_count =
 
 def test_a_secret_in_a_later_cell_is_read_again(tmp_path):
     plan = plan_from(tmp_path, LATER)
-    assert plan_again(save_run(tmp_path / "run", plan), None) == plan
+    assert plan_again(folder := save_run(tmp_path / "run", plan), None) == plan
+    assert resume_command(folder).endswith(f"run {tmp_path}/own.toml --resume --out {tmp_path}/run")
 
 
 def test_without_its_file_a_run_with_secrets_asks_for_it(tmp_path):

@@ -30,7 +30,7 @@ def first_lines(analysis):
     ]
 
 
-@pytest.mark.parametrize(("stop", "words"), [(STOP, "stopped after 3 of its 6"), (None, "was killed")])
+@pytest.mark.parametrize(("stop", "words"), [(STOP, "stopped after 3 of its 6"), (None, "it has 3 of its 6")])
 def test_a_stopped_run_keeps_its_figures_and_gives_no_verdict(tmp_path, stop, words):
     trials = [trial_data(number, (100, 200 + number)) for number in range(3)]
     analysis = analyse(plan_from(tmp_path, PAIR + CLAIM), ENVIRONMENT, stop, trials)

@@ -20,9 +20,7 @@ def notice(trials: int, planned: int, stop: Stop | None) -> str:
     if trials == planned:
         return ""
     count = f"{trials} of its {planned} trial{'s' * (planned > 1)}"
-    if stop:
-        return f"The run has not finished: it stopped after {count}."
-    return f"The run has not finished: it has {count}{', and was killed or is still going' * bool(trials)}."
+    return f"The run has not finished: it {'stopped after' if stop else 'has'} {count}."
 
 
 class Completion:

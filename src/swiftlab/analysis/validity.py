@@ -91,7 +91,7 @@ def why_stalled(trials: list[TrialMeasure]) -> str | None:
         return None
     return (
         f"{' '.join(reports)} The figures include that wait, so they are not the proxies' own. "
-        "Delete the folder of each trial named here, and `swiftlab run --resume` measures it again."
+        "Delete the folder of each trial named here. `swiftlab run --resume RUN_FOLDER` measures it again."
     )
 
 

@@ -21,6 +21,10 @@ from swiftlab.store import LATEST, RunFolder, SuiteFolder
 from swiftlab.text import printable
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
+NO_INTERVAL = (
+    "To say whether two ratios agree, each must be valid and have all its planned trials, two or more. "
+    "The smoke preset and a study of errors never can."
+)
 
 
 def _tidy_after_killed_run() -> None:
@@ -84,6 +88,8 @@ def compare(first: Run, second: Run) -> None:
             "Both need finished trials of the same variants, baseline and sweep.",
         )
     terminal.show_changes(console, found)
+    if not all(change.bounds for change in found):
+        terminal.say(console, [NO_INTERVAL])
     notes = [f"Warning: {difference}" for difference in differences(*runs)]
     terminal.say(console, notes or ["Host, images and plan are the same in both."], "yellow" if notes else "")
     if hidden := unknowns(*runs):

@@ -51,6 +51,8 @@ class Part(Frozen):
             raise ValueError(
                 "'claimed_to' ends no range.\nMake it more than 'claimed', under the rule about."
             )
+        if len(set(self.differs_if)) < len(get_args(Departure)) and not self.differs:
+            raise ValueError("'differs_if' says when to show 'differs', which is missing.\nAdd it.")
         if self.premise and self.rule == "about":
             raise ValueError("'premise' needs a side.\nSet 'rule' to above or below.")
         return self

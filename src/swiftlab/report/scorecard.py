@@ -76,9 +76,9 @@ def headlines(claims: Sequence[ClaimResult]) -> list[str]:
 
 def _describe_part(part: PartResult) -> list[str]:
     if not part.judged:
-        so_far = "" if part.measured is None else f" Ours is {findings.ours(part)}, and the claim is"
-        figures = f"{so_far or ' The claim is'} {findings.claimed_size(part)}."
-        return [f"{part.verdict.capitalize()}, as {part.reason}.{figures}"]
+        claim = f"{'The claim' if part.published else 'Our own limit'} is {findings.claimed_size(part)}"
+        figures = claim if part.measured is None else f"{claim}, and we measure {findings.ours(part)}"
+        return [f"{part.verdict.capitalize()}, as {part.reason}. {figures}.", *findings.remarks(part)]
     if part.premise:
         return [f"{why(part)} Ours is {findings.ours(part)}."]
     size = f"As to its size, the verdict is {part.verdict}: {findings.reason(part)}."

@@ -160,7 +160,7 @@ def headline(found: Comparison, summary: Summary, rate: float | None = None) -> 
     figures = f"it serves {ratio(found.ratio)} the {'good ' * (summary.study == 'errors')}requests per second"
     if rate:
         figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
-    figures += f" (95% interval {interval(found.low, found.high)})"
+    figures += "" if found.low is None else f" (95% interval {interval(found.low, found.high)})"
     if found.lacks_trials:
         count = f"{found.trials} of its {found.planned_trials} trials"
         return f"No verdict on {variant} against {baseline} from {count}. So far {figures}. {reason}".strip()
