@@ -12,7 +12,6 @@ from swiftlab.summary import ClaimVerdict, Direction, Effect
 
 # For a claim that has no effect apart from its size, such as a limit on a share.
 EFFECT_OF: dict[ClaimVerdict, Effect] = {"reproduced": "confirmed", "contradicted": "refuted"}
-_SHORT_AND_BEYOND: tuple[ClaimVerdict, ...] = ("weaker", "stronger")
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,12 @@ def _on_size(verdict: ClaimVerdict, reason: str, *tolerated: float) -> Ruling:
 def _about(part: Part, low: float, high: float, less_is_more: bool) -> Ruling:
     least, most = part.claimed / (1 + part.slack), (part.claimed_to or part.claimed) * (1 + part.slack)
     band = f"the claim's {part.slack * 100:g}% tolerance"
-    under, over = _SHORT_AND_BEYOND[:: -1 if less_is_more else 1]
     if least <= low and high <= most:
         return _on_size("reproduced", f"our whole interval is within {band}", least, most)
-    if high < least:
-        return _on_size(under, f"our whole interval is under {band}", least, most)
-    if low > most:
-        return _on_size(over, f"our whole interval is over {band}", least, most)
+    if high < least or low > most:
+        if (low > most) == less_is_more:
+            return _on_size("weaker", f"our whole interval is short of {band}", least, most)
+        return _on_size("stronger", f"our whole interval is beyond {band}", least, most)
     return _on_size("inconclusive", f"only part of our interval is within {band}", least, most)
 
 
@@ -97,7 +95,7 @@ def rule(part: Part, low: float, high: float, margin: float) -> Ruling:
     size = _about(part, low, high, less_is_more=False)
     if not is_figure(part.metric):
         # The claim is that there is no difference.
-        return replace(size, effect="refuted") if size.verdict in _SHORT_AND_BEYOND else size
+        return replace(size, effect="refuted") if size.verdict in ("weaker", "stronger") else size
     # A figure has no baseline, so what it measures is there if it is more than nothing.
     if high <= 0:
         return Ruling("refuted", "contradicted", "we find none at all")
