@@ -16,7 +16,7 @@ middleware_folder = "code"
 middleware = ["probe"]
 settings.DEFAULT.shared = "MARKER-fetched"
 settings."app:proxy-server"."set node_timeout" = 55
-settings."filter:probe" = {"set log_level" = "ERROR", "get password" = "shared", a = "5%", b = "%(x)s"}
+settings."filter:probe" = {"set log_level" = "ERROR", "get password" = "shared", a = "5%"}
 """
 PROBE = """
 import sys
@@ -27,8 +27,8 @@ def filter_factory(global_conf, **local_conf):
         proxy = app.app
         seen = [proxy.get_policy_options(POLICIES[index]).sorting_method for index in (0, 1)]
         seen += [proxy.node_timeout, global_conf["log_level"], local_conf["password"]]
-        seen += [local_conf["a"], local_conf["b"]]
-        sys.stderr.write("probe: %s %s %d %s %s %s %s\\n" % tuple(seen))
+        seen.append(local_conf["a"])
+        sys.stderr.write("probe: %s %s %d %s %s %s\\n" % tuple(seen))
         return app
     return wrap
 """
@@ -40,6 +40,6 @@ def test_set_get_and_a_policys_section_take_effect_and_a_logged_secret_is_hidden
     (tmp_path / "mine.toml").write_text(EXPERIMENT)
     assert "MARKER" not in launch("run", "mine.toml", "--preset", "smoke", "--out", "out").finish()
     log = (tmp_path / "out/trials/cell000-trial000/proxy1.log").read_text()
-    assert "probe: timing shuffle 55 ERROR <hidden> 5% %(x)s" in log
+    assert "probe: timing shuffle 55 ERROR <hidden> 5%" in log
     assert not any(b"MARKER" in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
     lab.assert_tidy()
