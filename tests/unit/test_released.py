@@ -1,0 +1,55 @@
+"""What users rely on stays as it was saved in tests/data/released/."""
+
+import shutil
+
+import pytest
+from support.commands import command  # noqa: F401
+from support.released import (
+    DATA,
+    assert_kept,
+    plan_as_data,
+    reports_as_data,
+    saved,
+    ssbench_commands,
+    swiftlab_commands,
+)
+
+from swiftlab.cpus import Layout
+from swiftlab.inputs import catalog
+from swiftlab.planner import make_plan, make_profile_plan
+
+PLANS, REPORTS = saved("plans.json.xz"), saved("reports.json")
+
+
+def planned(name, preset, cpus):
+    layout = Layout(cores=tuple((cpu,) for cpu in range(cpus)))
+    if name.startswith("profile-"):
+        return make_profile_plan(catalog.load_profile(name.removeprefix("profile-")), preset, layout, 7)
+    return make_plan(catalog.load(name), preset, layout, 7)
+
+
+def test_the_commands_and_flags(monkeypatch):
+    now = {"swiftlab": swiftlab_commands(), "ssbench-master": ssbench_commands(monkeypatch)}
+    assert_kept(now, saved("commands.json"))
+    for name, flags in now["swiftlab"].items():
+        if before := saved("commands.json")["swiftlab"].get(name):
+            assert not [flag for flag in flags.keys() - before.keys() if flags[flag]["required"]]
+
+
+def test_run_defaults_to_the_experiment_read_at_quick(command):  # noqa: F811
+    status, output = command("run", "--dry-run")
+    assert status == 0 and output.startswith("read: ") and "Preset quick" in output
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_the_plan_of_a_shipped_experiment(name):
+    for setting, then in PLANS[name].items():
+        preset, cpus = setting.split()
+        assert_kept(plan_as_data(planned(name, preset, int(cpus))), then, setting)
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_the_reports_of_a_saved_run(command, tmp_path, name):  # noqa: F811
+    shutil.copytree(DATA / name, tmp_path / name)
+    assert command("report", name)[0] == 0
+    assert_kept(reports_as_data(tmp_path / name), REPORTS[name])
