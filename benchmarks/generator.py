@@ -20,11 +20,11 @@ from statistics import geometric_mean
 
 import nginx
 
-from swiftlab.analysis.stats import estimate
-from swiftlab.generator import Generator, Options, Phase, Status
-from swiftlab.inputs.scenario import Scenario
+from swiftlab.load.generator import Generator, Options, Phase, Status
+from swiftlab.model.scenario import Scenario
 from swiftlab.ssbench import figures
-from swiftlab.swift.auth import Target
+from swiftlab.stats.intervals import estimate
+from swiftlab.swift.auth import Access
 from swiftlab.swift.http import Transport
 
 CONNECTIONS = (32, 256, 2048)
@@ -85,7 +85,7 @@ class Bench:
     def generate(self, load: Scenario, options: Options, done: Done) -> tuple[Status, float]:
         """The last status, and the process's peak memory in MB."""
         with closing(
-            Generator(load, options, Target((self.url,), TOKEN, None, Transport(60, 60)))
+            Generator(load, options, Access((self.url,), TOKEN, None, Transport(60, 60)))
         ) as generator:
             while generator.ask().chores:
                 time.sleep(0.01)

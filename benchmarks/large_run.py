@@ -23,19 +23,20 @@ from statistics import median
 import numpy as np
 from rich.console import Console
 
-from swiftlab import running
 from swiftlab.analysis import quota
 from swiftlab.analysis.requests import served_in
-from swiftlab.analysis.warmup import Watch, classify
-from swiftlab.cpus import Layout
+from swiftlab.analysis.warmup import Watch
+from swiftlab.app import running
+from swiftlab.engine.unloaded import bare_notes
 from swiftlab.inputs import catalog
-from swiftlab.lab.unloaded import bare_notes
-from swiftlab.planner import make_plan
-from swiftlab.recordfiles import RecordLog
-from swiftlab.records import RECORD, Records
+from swiftlab.model.cpus import Layout
+from swiftlab.model.records import RECORD, Records
+from swiftlab.model.saved import Environment, Telemetry, Trial, TrialData, Window
+from swiftlab.planning.planner import make_plan
 from swiftlab.report.progress import Progress
-from swiftlab.saved import Environment, Telemetry, Trial, TrialData, Window
-from swiftlab.store import RunFolder
+from swiftlab.stats.changepoints import classify
+from swiftlab.store.folders import RunFolder
+from swiftlab.store.recordfiles import RecordLog
 
 START_S, SECONDS = 1000.0, 1000
 LONGEST_WARM_UP_S = 86_400

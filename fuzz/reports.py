@@ -12,10 +12,11 @@ import atheris
 import msgpack
 from engine import fuzz
 
-from swiftlab.base import BadInput
-from swiftlab.ssbench import classic, compare, details, figures, results, tally
+from swiftlab.load import statfile
+from swiftlab.load.statheader import Extras
+from swiftlab.model.errors import BadInput
+from swiftlab.ssbench import classic, compare, details, figures, tally
 from swiftlab.ssbench.figures import Figures
-from swiftlab.ssbench.header import Extras
 
 ROOT = Path(__file__).parents[1]
 FOLDER = tempfile.TemporaryDirectory()
@@ -96,4 +97,4 @@ def check(data: bytes) -> None:
 
 
 if __name__ == "__main__":
-    fuzz(check, seeds(), [results, tally, figures, classic, details, compare], custom_mutator=mutate)
+    fuzz(check, seeds(), [statfile, tally, figures, classic, details, compare], custom_mutator=mutate)

@@ -13,12 +13,14 @@ import atheris
 import msgpack
 from engine import fuzz
 
-from swiftlab.base import BadInput
-from swiftlab.generator import Generator, Options, Phase
-from swiftlab.inputs import reading, scenario, syntax
-from swiftlab.inputs.scenario import Scenario
-from swiftlab.ssbench.header import Extras, Header, header_of
-from swiftlab.ssbench.results import pack_header
+from swiftlab.analysis.readings import reading
+from swiftlab.inputs import syntax
+from swiftlab.load.generator import Generator, Options, Phase
+from swiftlab.load.statfile import pack_header
+from swiftlab.load.statheader import Extras, Header, header_of
+from swiftlab.model import scenario
+from swiftlab.model.errors import BadInput
+from swiftlab.model.scenario import Scenario
 
 ROOT = Path(__file__).parents[1]
 FOLDER = tempfile.TemporaryDirectory()

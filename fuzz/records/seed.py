@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from reports import seeds
 
-from swiftlab.ssbench.results import GZIP_MAGIC
+from swiftlab.load.statfile import GZIP_MAGIC
 
 corpus = Path(sys.argv[1])
 corpus.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 //! Decodes the records of an ssbench results file, which would take Python several times as long.
 //!
 //! Standard input is the file after its header, uncompressed. Standard output gets a flat row for each
-//! record (`src/swiftlab/ssbench/results.py` has the layout), and standard error a [`Trailer`].
+//! record (`src/swiftlab/load/statfile.py` has the layout), and standard error a [`Trailer`].
 //! ssbench writes keys and tokens into its error records, so no text of theirs is passed on.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! What is known of one request, and its flat form, which `src/swiftlab/records.py` reads.
+//! What is known of one request, and its flat form, which `src/swiftlab/model/records.py` reads.
 
 use std::fmt;
 

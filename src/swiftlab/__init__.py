@@ -11,6 +11,6 @@ def load_requests(run: str | os.PathLike[str] = "results/latest") -> dict[str, A
     # Imported late, so that the installed commands start without NumPy.
     from pathlib import Path
 
-    from swiftlab.tables import requests
+    from swiftlab.store.tables import requests
 
     return requests(Path(run))

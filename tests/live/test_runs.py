@@ -8,8 +8,8 @@ import pytest
 from support.lab import cgroup_limits, read_summary, shell, swift_processes, wait_for
 from support.synthetic import SCENARIO, write_experiment
 
-from swiftlab.cpus import format_cpuset
-from swiftlab.store import RunFolder
+from swiftlab.model.cpus import format_cpuset
+from swiftlab.store.folders import RunFolder
 
 pytestmark = pytest.mark.live
 

@@ -10,7 +10,7 @@ from support.lab import ROOT, read_summary, shell
 from support.master import UPSTREAM, read_stat
 from support.synthetic import SCENARIO, write_experiment
 
-from swiftlab.store import RunFolder
+from swiftlab.store.folders import RunFolder
 
 pytestmark = pytest.mark.live
 MASTER = ROOT / "scripts/ssbench-master"

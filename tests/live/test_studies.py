@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.lab import ROOT, read_summary, shell
 
-from swiftlab.store import RunFolder
+from swiftlab.store.folders import RunFolder
 
 pytestmark = pytest.mark.live
 # Not smoke, which gives no verdict on a leak.

@@ -5,7 +5,7 @@ import pytest
 from support.lab import read_summary, shell, swift_processes
 from support.served import BUILD_S
 
-from swiftlab.store import RunFolder
+from swiftlab.store.folders import RunFolder
 
 pytestmark = pytest.mark.live
 # Its measures are facts about its own process, so that the test need not trust the lab's checks.

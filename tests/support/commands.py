@@ -6,9 +6,10 @@ import sys
 import pytest
 
 from support.synthetic import ENVIRONMENT, TWO_CPUS, trial_data
-from swiftlab import cli, hiding
-from swiftlab.lab import state
-from swiftlab.store import RunFolder
+from swiftlab import cli
+from swiftlab.backend.docker import state
+from swiftlab.store.folders import RunFolder
+from swiftlab.text import hiding
 
 
 def forget_secrets():
@@ -21,7 +22,7 @@ def forget_secrets():
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Gives the exit status, and all that was printed. It is on a host of two CPUs, with no Docker."""
-    monkeypatch.setattr(cli.reading, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
     monkeypatch.setattr(state, "lab_layout", lambda: TWO_CPUS)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("threading.excepthook", None)

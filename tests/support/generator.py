@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 
 from support.synthetic import SCENARIO
-from swiftlab.generator import Generator, Options, Phase
-from swiftlab.inputs.scenario import Scenario
-from swiftlab.records import RECORD
-from swiftlab.ssbench import credentials
+from swiftlab.load.generator import Generator, Options, Phase
+from swiftlab.model.records import RECORD
+from swiftlab.model.scenario import Scenario
 from swiftlab.ssbench.arguments import parse
+from swiftlab.swift import credentials
 
 
 def log_in(monkeypatch, *flags, **variables):

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from swiftlab.analysis.judge import analyse
-from swiftlab.cpus import Layout
 from swiftlab.inputs import catalog
-from swiftlab.planner import make_plan
-from swiftlab.records import RECORD
-from swiftlab.saved import Environment, Finding, ProxyNotes, Telemetry, Trial, TrialData, Window
+from swiftlab.model.cpus import Layout
+from swiftlab.model.records import RECORD
+from swiftlab.model.saved import Environment, Finding, ProxyNotes, Telemetry, Trial, TrialData, Window
+from swiftlab.planning.planner import make_plan
 
 TWO_CPUS = Layout(cores=((0,), (1,)))
 ENVIRONMENT = Environment(swiftlab="0", host=(Finding(name="turbo", value="off", state="good"),), images={})

@@ -5,8 +5,8 @@ from support.synthetic import END, PAIR, START, closed_loop, plan_from, steady_t
 
 from swiftlab.analysis import quota
 from swiftlab.analysis.bottleneck import pressure
-from swiftlab.cpus import plan_cpus
-from swiftlab.saved import Window
+from swiftlab.model.cpus import plan_cpus
+from swiftlab.model.saved import Window
 
 DUET = [Window(start_s=START, end_s=END, variants=(0, 1))]
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from support.synthetic import END, START, changed, plan_from, steady_telemetry, trial_data
 
-from swiftlab import records as layout
 from swiftlab.analysis.measure import LATENCIES, PERCENTILES, RAW_LATENCIES, measure_trial
 from swiftlab.analysis.warmup import Watch
-from swiftlab.lab import monitor
-from swiftlab.lab.rig import Rig
-from swiftlab.recordfiles import RecordLog, open_npz, save_npz
-from swiftlab.records import OUTCOMES, RECORD, RecordStream
-from swiftlab.saved import Window
+from swiftlab.engine import monitor
+from swiftlab.engine.rig import Rig
+from swiftlab.model import records as layout
+from swiftlab.model.records import OUTCOMES, RECORD, RecordStream
+from swiftlab.model.saved import Window
+from swiftlab.store.recordfiles import RecordLog, open_npz, save_npz
 
 SPANS = [(START + 11.3, START + 13.9), (START + 16.05, END)]
 

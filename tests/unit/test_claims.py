@@ -14,11 +14,11 @@ from support.synthetic import (
 
 from swiftlab.analysis.claims import merge_claims
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput
 from swiftlab.inputs import catalog
-from swiftlab.planner import make_plan
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Image, Stop
+from swiftlab.planning.planner import make_plan
 from swiftlab.report import scorecard, sections
-from swiftlab.saved import Image, Stop
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\ndiffers = "why"\n'
 USERS = PAIR + "sweep.overrides.user_count = [8, 16]\n"

@@ -7,18 +7,18 @@ import pytest
 from support.commands import as_first_release_saved, command, save_run  # noqa: F401
 from support.synthetic import ENVIRONMENT, PAIR, plan_from
 
-from swiftlab.analysis import stats
 from swiftlab.analysis.compare import change_bounds, differences, unknowns
 from swiftlab.analysis.judge import analyse
-from swiftlab.saved import Image
-from swiftlab.summary import Comparison
+from swiftlab.model.saved import Image
+from swiftlab.model.summary import Comparison
+from swiftlab.stats import intervals
 
 # ruff: noqa: F811
 SWEPT = PAIR + "sweep.overrides.user_count = [1, 2]\n"
 
 
 def comparison(ratios):
-    low, high = stats.estimate(ratios, np.ones(len(ratios))).interval()
+    low, high = intervals.estimate(ratios, np.ones(len(ratios))).interval()
     return Comparison.model_construct(verdict="better", trial_ratios=tuple(ratios), low=low, high=high)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 from support.synthetic import plan_from
 
-from swiftlab.analysis import leaks, stats
+from swiftlab.analysis import leaks
 from swiftlab.analysis.claims import ours
-from swiftlab.inputs.claim import Part
-from swiftlab.summary import Comparison, Reading
+from swiftlab.model.claim import Part
+from swiftlab.model.summary import Comparison, Reading
+from swiftlab.stats import intervals
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -41,14 +42,16 @@ def rates(rng, trials, solo=False):
 
 
 def true_ratio(solo=False):
-    return stats.estimate(*rates(np.random.default_rng(0), 100_000, solo)).ratio
+    return intervals.estimate(*rates(np.random.default_rng(0), 100_000, solo)).ratio
 
 
 @pytest.mark.parametrize("solo", [False, True])
 @pytest.mark.parametrize("trials", [3, 4, 8, 24])
 def test_a_ratio(trials, solo):
     rng = np.random.default_rng(trials)
-    found = coverage(lambda: stats.estimate(*rates(rng, trials, solo), 0.001).interval(), true_ratio(solo))
+    found = coverage(
+        lambda: intervals.estimate(*rates(rng, trials, solo), 0.001).interval(), true_ratio(solo)
+    )
     assert 0.93 <= found <= 0.97
 
 
@@ -85,7 +88,7 @@ def test_a_profiles_share(trials, samples, between_starts):
     rng = np.random.default_rng(trials)
 
     def interval():
-        return stats.mean_interval(
+        return intervals.mean_interval(
             rng.binomial(samples, 0.05 * rng.normal(1, between_starts, trials)) / samples
         )
 
@@ -97,7 +100,7 @@ def test_a_profiles_share(trials, samples, between_starts):
 def test_a_warm_ups_length(trials, noise):
     rng = np.random.default_rng(trials)
     found = coverage(
-        lambda: stats.skewed_mean_interval(rng.lognormal(3, noise, trials)), math.exp(3 + noise**2 / 2)
+        lambda: intervals.skewed_mean_interval(rng.lognormal(3, noise, trials)), math.exp(3 + noise**2 / 2)
     )
     assert 0.93 <= found <= 0.97
 
@@ -113,7 +116,7 @@ def mean_kept(chance, most):
 
 @pytest.fixture
 def few_draws(monkeypatch):
-    monkeypatch.setattr(stats, "DRAWS", 2000)
+    monkeypatch.setattr(intervals, "DRAWS", 2000)
 
 
 @pytest.mark.usefixtures("few_draws")
@@ -133,15 +136,15 @@ def test_rates_with_lock_outs(trials, chances, most):
 
     def mean_rate():
         both = arms()
-        return stats.bounded_mean_interval(both[0], stats.ceiling(*both))
+        return intervals.bounded_mean_interval(both[0], intervals.ceiling(*both))
 
-    assert coverage(lambda: stats.ratio_with_zeros(*arms()), means[0] / means[1], 300) >= 0.93
+    assert coverage(lambda: intervals.ratio_with_zeros(*arms()), means[0] / means[1], 300) >= 0.93
     assert coverage(mean_rate, means[0], 300) >= 0.93
 
 
 def test_rates_with_lock_outs_are_told_apart_given_trials_enough():
-    assert stats.ratio_with_zeros([200] * 4, [0.1] * 4)[1] > 1
-    assert stats.ratio_with_zeros([100, 100, 100, 0.04] * 10, [50] * 40)[1] > 1
+    assert intervals.ratio_with_zeros([200] * 4, [0.1] * 4)[1] > 1
+    assert intervals.ratio_with_zeros([100, 100, 100, 0.04] * 10, [50] * 40)[1] > 1
 
 
 @pytest.mark.usefixtures("few_draws")
@@ -151,7 +154,7 @@ def test_shares_of_failures_and_their_difference_between_cells(tmp_path, trials)
 
     def failures(users, chance):
         values = list(1 - kept(rng, trials, chance, 0.3))
-        value, low, high = stats.bounded_mean_interval(values, 1)
+        value, low, high = intervals.bounded_mean_interval(values, 1)
         known = {"cell": {"users": users}, "variant": "b", "figure": "error_share", "trial_values": values}
         return Reading(value=value, low=low, high=high, **known)
 
@@ -173,7 +176,7 @@ def test_a_claim_over_cells_with_lock_outs(tmp_path):
 
     def cell(users, chance):
         good, base = 100 * rng.normal(1, 0.06, 4), np.maximum(50 * kept(rng, 4, chance, 0), 0.04)
-        return comparison(users, *stats.ratio_with_zeros(good, base), list(good / base))
+        return comparison(users, *intervals.ratio_with_zeros(good, base), list(good / base))
 
     keys = {"cell": {"users": 2}, "against": {"users": 1}}
     assert coverage(lambda: claimed(plan, [cell(1, 0), cell(2, 0.25)], **keys), 1 / 0.75, 300) >= 0.93
@@ -183,9 +186,9 @@ def test_a_claim_over_cells_with_lock_outs(tmp_path):
 @pytest.mark.parametrize("noise", NOISES)
 def test_a_spread(count, noise):
     rng = np.random.default_rng(1)
-    truth = np.median(np.abs(stats.deviations(1 + 0.01 * NOISES[noise](rng, 200_000))))
-    assert coverage(lambda: stats.spread(1 + 0.01 * NOISES[noise](rng, count)), truth, 1000) >= 0.93
-    assert stats.spread(1 + 0.01 * NOISES[noise](rng, 1000))[2] < 1.4 * truth
+    truth = np.median(np.abs(intervals.deviations(1 + 0.01 * NOISES[noise](rng, 200_000))))
+    assert coverage(lambda: intervals.spread(1 + 0.01 * NOISES[noise](rng, count)), truth, 1000) >= 0.93
+    assert intervals.spread(1 + 0.01 * NOISES[noise](rng, 1000))[2] < 1.4 * truth
 
 
 @pytest.mark.parametrize("count", [10, 30])
@@ -196,8 +199,8 @@ def test_a_ratio_of_spreads(count, noise):
     def arms(size):
         return 5 + 0.01 * rng.normal(size=size), 1 + 0.02 * NOISES[noise](rng, size)
 
-    gaps = [np.exp(np.log(np.abs(np.diff(stats.deviations(arm)))).mean()) for arm in arms(200_000)]
-    assert 0.93 <= coverage(lambda: stats.spread_ratio(*arms(count)), gaps[0] / gaps[1], 1000) <= 0.99
+    gaps = [np.exp(np.log(np.abs(np.diff(intervals.deviations(arm)))).mean()) for arm in arms(200_000)]
+    assert 0.93 <= coverage(lambda: intervals.spread_ratio(*arms(count)), gaps[0] / gaps[1], 1000) <= 0.99
 
 
 @pytest.mark.parametrize("garbage_mb", [0, 150], ids=["counted references", "a collected heap"])

@@ -1,7 +1,7 @@
 import pytest
 
-from swiftlab.base import BadInput
-from swiftlab.cpus import format_cpuset, parse_cpuset, plan_cpus
+from swiftlab.model.cpus import format_cpuset, parse_cpuset, plan_cpus
+from swiftlab.model.errors import BadInput
 
 
 def plain(cpus):

@@ -17,12 +17,12 @@ from support.synthetic import plan_from
 
 from swiftlab import __version__
 from swiftlab.analysis.requests import error_causes
-from swiftlab.base import BadInput, LabError
-from swiftlab.lab import remote
+from swiftlab.engine import remote
+from swiftlab.model.errors import BadInput, LabError
 from swiftlab.ssbench.cleanup import clean_up
 from swiftlab.swift import patience
 from swiftlab.swift.account import Account
-from swiftlab.swift.auth import Target, log_in_v1
+from swiftlab.swift.auth import Access, log_in_v1
 from swiftlab.swift.http import Transport
 
 pytestmark = [pytest.mark.generator, pytest.mark.usefixtures("no_credentials")]
@@ -30,7 +30,7 @@ BOX = "/v1/a/ssbench_000000_default_policy"
 
 
 def given(swift, **transport):
-    return Target((f"{swift.url}/v1/a",), swift.token, None, Transport(**transport))
+    return Access((f"{swift.url}/v1/a",), swift.token, None, Transport(**transport))
 
 
 def keystone(swift):

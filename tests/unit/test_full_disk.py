@@ -10,9 +10,9 @@ import pytest
 from rich.console import Console
 from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, plan_from, trial_data, write_experiment
 
-from swiftlab import running, suites
-from swiftlab.lab import run as lab_run
-from swiftlab.store import NotSaved, RunFolder, SuiteFolder
+from swiftlab.app import running, suites
+from swiftlab.engine import run as lab_run
+from swiftlab.store.folders import NotSaved, RunFolder, SuiteFolder
 
 THREE_TRIALS = PAIR + "presets.quick.trials = 3\n"
 

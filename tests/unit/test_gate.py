@@ -7,12 +7,12 @@ from support.synthetic import ENVIRONMENT, TWO_CPUS, closed_loop, plan_from, ste
 
 from swiftlab.analysis import differences
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput
 from swiftlab.cli.options import read_limit
 from swiftlab.inputs import catalog, sources
-from swiftlab.planner import make_plan, with_gate
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Image
+from swiftlab.planning.planner import make_plan, with_gate
 from swiftlab.report.exports import markdown
-from swiftlab.saved import Image
 
 FAILING = [closed_loop(100), closed_loop(100, outcome=1, status=500)]
 STORAGE_BOUND = steady_telemetry(host__support_idle_s=0)

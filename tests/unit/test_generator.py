@@ -12,12 +12,12 @@ from support.swift import KEY, hang_up
 from support.synthetic import SCENARIO
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.base import LabError
-from swiftlab.inputs.experiment import Load
-from swiftlab.inputs.scenario import Scenario
-from swiftlab.lab.driver import BuiltIn
-from swiftlab.records import OPERATIONS
-from swiftlab.swift.auth import Target, log_in_v1
+from swiftlab.load.driver import BuiltIn
+from swiftlab.model.errors import LabError
+from swiftlab.model.records import OPERATIONS
+from swiftlab.model.scenario import Scenario
+from swiftlab.model.settings import Load
+from swiftlab.swift.auth import Access, log_in_v1
 from swiftlab.swift.http import Transport
 
 pytestmark = pytest.mark.generator
@@ -129,7 +129,7 @@ def test_each_request_draws_one_of_many_tokens_and_no_other_draw_changes(swift, 
         swift.further_tokens = further
         swift.requests.clear()
         urls = (f"{swift.url}/v1/a", f"{swift.url}/v1/a".replace("127.0.0.1", "localhost"))
-        run_load(tmp_path, Target(urls, swift.token, None, Transport(), further), 400, user_count=1)
+        run_load(tmp_path, Access(urls, swift.token, None, Transport(), further), 400, user_count=1)
         assert {r.headers["x-auth-token"] for r in swift.requests if r.method != "GET"} == {swift.token}
         sent = [r for r in swift.requests if r.method == "GET"]
         return [(r.path, r.headers["host"]) for r in sent], [r.headers["x-auth-token"] for r in sent]

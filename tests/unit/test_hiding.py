@@ -14,12 +14,13 @@ from rich.text import Text
 from support.commands import as_first_release_saved, command, forget_secrets, save_run  # noqa: F401
 from support.synthetic import ENVIRONMENT, PAIR, analysis_of, plan_from, write_experiment
 
-from swiftlab import cli, hiding, load_requests
+from swiftlab import cli, load_requests
 from swiftlab.analysis import differences
 from swiftlab.analysis.judge import analyse
-from swiftlab.lab.proxylog import ProxyLog
+from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.report import changes, terminal
-from swiftlab.secret_names import is_secret
+from swiftlab.text import hiding
+from swiftlab.text.secret_names import is_secret
 
 # ruff: noqa: F811
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.b]\nextends = "cpython"\n'
@@ -149,7 +150,7 @@ def test_a_wrong_command_line_is_quoted_safely(command, words):
 
 def test_a_bugs_traceback_quotes_no_secret(command, monkeypatch):
     monkeypatch.setenv("OS_PASSWORD", "MARKER-77")
-    monkeypatch.setattr(cli.reading.catalog, "shipped_experiments", lambda: {}[os.environ["OS_PASSWORD"]])
+    monkeypatch.setattr(cli.reporting.catalog, "shipped_experiments", lambda: {}[os.environ["OS_PASSWORD"]])
     status, said = command("list")
     assert status == 1 and "KeyError: '<hidden>'" in said
 

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from swiftlab.base import LabError
-from swiftlab.doctor import CPU, Host, examine
-from swiftlab.lab.cgroups import Cgroup
-from swiftlab.lab.monitor import Monitor, require_awake
-from swiftlab.lab.proxylog import ProxyLog
+from swiftlab.backend.docker.cgroups import Cgroup
+from swiftlab.backend.docker.doctor import CPU, Host, examine
+from swiftlab.engine.monitor import Monitor, require_awake
+from swiftlab.engine.proxylog import ProxyLog
+from swiftlab.model.errors import LabError
 
 ID = "ab12" * 16
 V1 = {

@@ -13,8 +13,8 @@ from support.swift import KEY, UNSCOPED
 from support.synthetic import plan_from
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.base import BadInput, LabError
-from swiftlab.lab import keystone, remote
+from swiftlab.engine import keystone, remote
+from swiftlab.model.errors import BadInput, LabError
 
 pytestmark = pytest.mark.usefixtures("no_credentials")
 PASSWORD = {"OS_USERNAME": "me", "OS_PASSWORD": KEY}
@@ -221,7 +221,7 @@ def test_the_lab_gets_as_many_tokens_as_it_asks_for(swift, monkeypatch):
 
 def test_openstacks_libraries_are_not_loaded_for_auth_v1(swift):
     code = (
-        "import sys, swiftlab.lab.rig, swiftlab.ssbench.cli as cli; cli.main();"
+        "import sys, swiftlab.engine.rig, swiftlab.ssbench.cli as cli; cli.main();"
         "print([name for name in ('keystoneauth1', 'openstack') if name in sys.modules])"
     )
     command = [

@@ -4,9 +4,9 @@ import pytest
 from support.synthetic import PAIR, plan_from
 
 from swiftlab.analysis.differences import idle_settings
-from swiftlab.base import BadInput
 from swiftlab.inputs import catalog
-from swiftlab.saved import Image
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Image
 
 MINE = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.pypy.settings]\n'
 

@@ -10,9 +10,9 @@ from support.synthetic import ENVIRONMENT, changed, plan_from, trial_data
 from swiftlab.analysis import profiles
 from swiftlab.analysis.judge import analyse
 from swiftlab.inputs import catalog
+from swiftlab.model.saved import Profile
 from swiftlab.report import exports
 from swiftlab.report.html import render
-from swiftlab.saved import Profile
 
 # The samples that connect to storage and those that close a connection, and all the samples.
 SOCKETS = {

@@ -14,9 +14,9 @@ from support.released import (
     swiftlab_commands,
 )
 
-from swiftlab.cpus import Layout
 from swiftlab.inputs import catalog
-from swiftlab.planner import make_plan, make_profile_plan
+from swiftlab.model.cpus import Layout
+from swiftlab.planning.planner import make_plan, make_profile_plan
 
 PLANS, REPORTS = saved("plans.json.xz"), saved("reports.json")
 

@@ -7,11 +7,11 @@ import pytest
 from support.synthetic import ENVIRONMENT, plan_from, steady_telemetry, trial_data
 
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput
-from swiftlab.lab import remote
-from swiftlab.planner import with_gate
+from swiftlab.engine import remote
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Telemetry
+from swiftlab.planning.planner import with_gate
 from swiftlab.report.html import render
-from swiftlab.saved import Telemetry
 
 TEXT = 'scenario = "read-4k.scenario"\n%s\n[variants.cpython]\n[variants.far]\nauth_url = "http://127.0.0.1:1/auth"\n'
 

@@ -15,10 +15,10 @@ from typer.testing import CliRunner
 
 from swiftlab import cli
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput
+from swiftlab.model.errors import BadInput
 from swiftlab.report import exports, units, wording
 from swiftlab.report.html import render
-from swiftlab.store import RunFolder
+from swiftlab.store.folders import RunFolder
 
 SAVED = Path(__file__).parents[1] / "data/format-1"
 HOSTILE = "=<img src=x>$\\a$|[/b]雪"
@@ -26,7 +26,7 @@ HOSTILE = "=<img src=x>$\\a$|[/b]雪"
 
 @pytest.fixture
 def swiftlab(monkeypatch):
-    monkeypatch.setattr(cli.reading, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
     return lambda *arguments: (
         CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).output
     )

@@ -9,11 +9,11 @@ from support.checkout import LEAST_SWIFT, commit
 from support.commands import as_first_release_saved, command, save_run  # noqa: F401
 from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, plan_from
 
-from swiftlab import running, suites
-from swiftlab.base import BadInput
+from swiftlab.app import running, suites
+from swiftlab.app.resuming import plan_again, resume_command
 from swiftlab.inputs import catalog
-from swiftlab.resuming import plan_again, resume_command
-from swiftlab.store import SuiteFolder
+from swiftlab.model.errors import BadInput
+from swiftlab.store.folders import SuiteFolder
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("command")

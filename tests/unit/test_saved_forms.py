@@ -7,8 +7,9 @@ import pytest
 from pydantic import ValidationError
 from support.synthetic import PAIR, SCENARIO, plan_from
 
-from swiftlab.base import BadInput
-from swiftlab.inputs.scenario import Scenario, read_scenario
+from swiftlab.inputs.scenario import read_scenario
+from swiftlab.model.errors import BadInput
+from swiftlab.model.scenario import Scenario
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 NAMES = ("tiny", "a b", "a/b", "雪 é", "//x", "/* y */", "#z", 'q"}, ]', "back\\", "a,]")

@@ -12,7 +12,7 @@ from support.lab import wait_for
 from support.master import ROOT, v1
 from support.swift import hang_up, running_swift
 
-from swiftlab.base import BadInput
+from swiftlab.model.errors import BadInput
 from swiftlab.ssbench.arguments import parse
 
 pytestmark = pytest.mark.generator

@@ -11,8 +11,9 @@ from support.master import UPSTREAM, read_stat
 from typer.testing import CliRunner
 
 from swiftlab import cli
-from swiftlab.base import BadInput
-from swiftlab.ssbench import classic, figures, results
+from swiftlab.load import statfile
+from swiftlab.model.errors import BadInput
+from swiftlab.ssbench import classic, figures
 
 pytestmark = pytest.mark.generator
 HEADER, RECORDS = read_stat(UPSTREAM / "mixed.stat.gz")
@@ -59,7 +60,7 @@ def test_the_key_in_an_imported_file_goes_no_further(master):
 
 def test_chunks_change_nothing(load, monkeypatch):
     whole = classic.as_csv(load(PLAIN))
-    monkeypatch.setattr(results, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(statfile, "CHUNK_ROWS", 7)
     assert classic.as_csv(load(PLAIN)) == whole
 
 
@@ -212,7 +213,7 @@ def test_only_failures_and_no_records_at_all(load):
 
 
 def test_old_files_are_compared_without_a_verdict(monkeypatch):
-    monkeypatch.setattr(cli.reading, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
     files = [str(UPSTREAM / f"{name}.stat.gz") for name in ("mixed", "errors")]
     output = CliRunner().invoke(cli.app, ["report", *files], catch_exceptions=False).output
     assert "30.6/s" in output and "40.8/s (1.33x)" in output

@@ -7,9 +7,9 @@ import pytest
 from support.synthetic import ENVIRONMENT, PAIR, START, plan_from, steady_telemetry, trial_data
 
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import LabError
-from swiftlab.lab.cgroups import Cgroup
-from swiftlab.lab.cluster import SERVICE, Cluster
+from swiftlab.backend.docker.cgroups import Cgroup
+from swiftlab.backend.docker.cluster import SERVICE, Cluster
+from swiftlab.model.errors import LabError
 
 T = steady_telemetry().t - START
 PAUSE, IN_WARM_UP = (T > 12) & (T <= 18), (T > 2) & (T <= 8)

@@ -4,7 +4,7 @@ from scipy import stats as scipy_stats
 from support.synthetic import START, closed_loop
 
 from swiftlab.analysis.requests import served_in
-from swiftlab.analysis.stats import (
+from swiftlab.stats.intervals import (
     Estimate,
     bounded_mean_interval,
     estimate,

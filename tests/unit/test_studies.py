@@ -15,11 +15,11 @@ from support.synthetic import (
 
 from swiftlab.analysis import leaks, profiles
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput
-from swiftlab.lab.profiler import read_stacks
+from swiftlab.engine.profiler import read_stacks
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Check, Profile, Window
 from swiftlab.report import exports, sections
 from swiftlab.report.html import render
-from swiftlab.saved import Check, Profile, Window
 
 SERVED = np.arange(240) * 60.0
 # Collected every 9 seconds.

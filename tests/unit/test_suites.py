@@ -8,14 +8,14 @@ import pytest
 from rich.console import Console
 from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, changed, plan_from, trial_data
 
-from swiftlab import suites
-from swiftlab.base import BadInput
-from swiftlab.lab import shelf
-from swiftlab.lab.cluster import Member
-from swiftlab.lab.proxies import Proxies
-from swiftlab.lab.run import unfinished_starts
-from swiftlab.saved import Stop
-from swiftlab.store import RunFolder, SuiteFolder
+from swiftlab.app import suites
+from swiftlab.backend.docker.cluster import Member
+from swiftlab.engine import shelf
+from swiftlab.engine.proxies import Proxies
+from swiftlab.engine.run import unfinished_starts
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Stop
+from swiftlab.store.folders import RunFolder, SuiteFolder
 
 SHARED = PAIR + "share_proxies = true\n[sweep.overrides]\n"
 SHARED += "crud_profile = [[0, 1, 0, 0], [1, 0, 0, 0]]\nuser_count = [1, 2, 3]\n"

@@ -11,10 +11,10 @@ from rich.console import Console
 from support.synthetic import ENVIRONMENT
 
 import swiftlab
-from swiftlab import running, suites
-from swiftlab.base import BadInput
-from swiftlab.saved import TrialData
-from swiftlab.store import RunFolder, SuiteFolder
+from swiftlab.app import running, suites
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import TrialData
+from swiftlab.store.folders import RunFolder, SuiteFolder
 
 DATA = Path(__file__).parents[1] / "data"
 FIRST, SECOND = "cell000-trial000", "cell000-trial001"

@@ -10,8 +10,8 @@ from support.synthetic import ENVIRONMENT, PAIR, changed, plan_from, trial_data
 
 from swiftlab.analysis.compare import changes
 from swiftlab.analysis.judge import analyse
+from swiftlab.model.saved import Stop
 from swiftlab.report import exports, html, scorecard, terminal
-from swiftlab.saved import Stop
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2\n'
 STOP = Stop(kind="interrupted", cause="It was interrupted.", remedy="")

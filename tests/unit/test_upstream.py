@@ -9,11 +9,10 @@ from support.master import UPSTREAM
 from support.synthetic import SCENARIO
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.inputs.scenario import Scenario
-from swiftlab.lab import upstream
-from swiftlab.lab.cluster import Member
-from swiftlab.lab.upstream import Marks, Upstream, as_records
-from swiftlab.ssbench import results
+from swiftlab.backend.docker.cluster import Member
+from swiftlab.load import statfile, upstream
+from swiftlab.load.upstream import Marks, Upstream, as_records
+from swiftlab.model.scenario import Scenario
 
 LOG = """INFO:Starting benchmark run (up to 2 concurrent workers)
 Benchmark Run:
@@ -40,7 +39,7 @@ def test_progress_is_counted_however_the_log_is_cut(step):
 @pytest.mark.generator
 def test_saved_results_become_records_on_the_monotonic_clock():
     chunks = []
-    results.read(UPSTREAM / "errors.stat.gz", lambda rows: chunks.append(as_records(rows, 1798176000)))
+    statfile.read(UPSTREAM / "errors.stat.gz", lambda rows: chunks.append(as_records(rows, 1798176000)))
     records = np.concatenate(chunks)
     assert records["end_ns"][0] == pytest.approx(21.756651e9)
     # As in upstream's own report.
@@ -56,7 +55,7 @@ def test_saved_results_replace_the_estimates_of_each_stretch(tmp_path, monkeypat
     monkeypatch.setattr(upstream, "STATE", tmp_path)
     monkeypatch.setattr(upstream, "Cgroup", lambda _: None)
     rows, kept_up = [], []
-    classes = results.read(UPSTREAM / "mixed.stat.gz", rows.append).trailer.classes
+    classes = statfile.read(UPSTREAM / "mixed.stat.gz", rows.append).trailer.classes
     rows = np.concatenate(rows)
     sizes = [{"name": name, "size_min": 1, "size_max": 1} for name in reversed(classes)]
     files = dict.fromkeys(classes, 1)

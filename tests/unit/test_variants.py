@@ -6,14 +6,14 @@ from support.checkout import LEAST_SWIFT, SOMEONE, commit
 from support.synthetic import ENVIRONMENT, TWO_CPUS, plan_from
 
 from swiftlab.analysis import differences
-from swiftlab.base import BadInput
+from swiftlab.app.starter import write_starter
+from swiftlab.backend.docker.builder import telling_lines
 from swiftlab.inputs import catalog, sources
-from swiftlab.lab.builder import telling_lines
-from swiftlab.planner import make_plan
+from swiftlab.model.errors import BadInput
+from swiftlab.model.saved import Image
+from swiftlab.model.summary import Difference, Summary
+from swiftlab.planning.planner import make_plan
 from swiftlab.report import changes
-from swiftlab.saved import Image
-from swiftlab.starter import write_starter
-from swiftlab.summary import Difference, Summary
 
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython311]\n[variants.mine]\n'
 MINE = HEAD + 'extends = "cpython311"\n'

@@ -12,8 +12,8 @@ from support.synthetic import (
 
 from swiftlab.analysis.compare import changes, differences
 from swiftlab.analysis.judge import Analysis, analyse
+from swiftlab.model.saved import Finding
 from swiftlab.report.wording import describe_cell, headline
-from swiftlab.saved import Finding
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2.2\n'
 STORAGE_FULL = steady_telemetry((0.2, 0.1), host__support_idle_s=0)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from swiftlab.analysis.warmup import Timeline, classify, payback_second
+from swiftlab.analysis.warmup import Timeline, payback_second
+from swiftlab.stats.changepoints import classify
 
 SECONDS = np.arange(60)
 CURVES = {

@@ -18,17 +18,17 @@ from support.synthetic import (
 )
 
 from swiftlab.analysis.judge import analyse
-from swiftlab.base import BadInput, LabError
-from swiftlab.cpus import Layout
+from swiftlab.backend.docker import aslr
+from swiftlab.backend.docker.cluster import Output
+from swiftlab.engine.unloaded import bare_notes, unloaded_trial
+from swiftlab.engine.workload import read_outcome
+from swiftlab.engine.workload_warmup import WarmUps
 from swiftlab.inputs import catalog
-from swiftlab.lab import aslr
-from swiftlab.lab.cluster import Output
-from swiftlab.lab.unloaded import bare_notes, unloaded_trial
-from swiftlab.lab.workload import read_outcome
-from swiftlab.lab.workload_warmup import WarmUps
-from swiftlab.planner import make_plan
+from swiftlab.model.cpus import Layout
+from swiftlab.model.errors import BadInput, LabError
+from swiftlab.model.saved import Outcome
+from swiftlab.planning.planner import make_plan
 from swiftlab.report import exports, html
-from swiftlab.saved import Outcome
 
 CALLS = 'workload = "method_calls"\nvariants = ["cpython", "pypy"]\n'
 OWN = 'workload = "method_calls"\n[variants]\ncpython = {}\n'

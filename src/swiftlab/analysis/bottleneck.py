@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from swiftlab.plan import Cell
-from swiftlab.saved import Span, Telemetry, Tier, Window, proxy_source
+from swiftlab.model.plan import Cell
+from swiftlab.model.saved import Span, Telemetry, Tier, Window, proxy_source
+from swiftlab.model.summary import Bottleneck
 
-Bottleneck = Literal["proxy", "storage", "generator", "memcached", "keystone", "disk", "none", "unknown"]
 SUPPORT_TIERS: tuple[Tier, ...] = ("generator", "storage", "memcached")
 # Strict, since whatever share of its allowance a proxy leaves unused goes straight into the ratio.
 PROXY_SATURATED = 0.95

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from swiftlab.analysis.judge import Analysis
-from swiftlab.hiding import HIDDEN, MARKER, unnumbered
-from swiftlab.plan import Cell
-from swiftlab.summary import Comparison
+from swiftlab.model.plan import Cell
+from swiftlab.model.summary import Comparison
+from swiftlab.text.hiding import HIDDEN, MARKER, unnumbered
 
 # Every other field of a plan is compared, so a new one needs no mention here. These are the seed, and
 # the path of the experiment with the name and the command line that follow from it.

@@ -4,12 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from swiftlab import paste_config
-from swiftlab.hiding import HIDDEN, unnumbered, without_url_secrets
-from swiftlab.plan import DEFAULT_WARM_REQUESTS, Plan, Variant
-from swiftlab.saved import Environment, Image
-from swiftlab.summary import Difference, DifferenceKind
-from swiftlab.variants import merge
+from swiftlab.model.plan import DEFAULT_WARM_REQUESTS, Plan, Variant, merge
+from swiftlab.model.saved import Environment, Image
+from swiftlab.model.summary import Difference, DifferenceKind
+from swiftlab.swift import paste_config
+from swiftlab.text.hiding import HIDDEN, unnumbered, without_url_secrets
 
 Facts = dict[tuple[DifferenceKind, str], str]
 SOURCE = "Swift's source"

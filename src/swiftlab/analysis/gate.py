@@ -1,8 +1,8 @@
 """Decides whether a variant is slower than the baseline by more than a given share."""
 
 from swiftlab.analysis.validity import failures_of
-from swiftlab.plan import Cell, Plan
-from swiftlab.summary import CellResult, Comparison, Gate, GateOutcome
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.summary import CellResult, Comparison, Gate, GateOutcome
 
 WORST_FIRST: tuple[GateOutcome, ...] = ("failed", "inconclusive", "passed")
 Ruling = tuple[GateOutcome, str]

@@ -14,9 +14,9 @@ from swiftlab.analysis.claims import Evidence, judge_claims
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
 from swiftlab.analysis.ratios import compare_cell
 from swiftlab.analysis.unfinished import Completion
-from swiftlab.plan import Cell, Plan, Variant
-from swiftlab.saved import Environment, Stop, Trial, TrialData, proxy_source
-from swiftlab.summary import CellResult, Comparison, Figures, Growth, Summary, VariantResult, WarmUp
+from swiftlab.model.plan import Cell, Plan, Variant
+from swiftlab.model.saved import Environment, Stop, Trial, TrialData, proxy_source
+from swiftlab.model.summary import CellResult, Comparison, Figures, Growth, Summary, VariantResult, WarmUp
 
 
 @dataclass(frozen=True)

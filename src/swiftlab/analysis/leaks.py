@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from swiftlab.records import Floats
+from swiftlab.model.records import Floats
 
 Resource = Literal["memory", "descriptors"]
 Verdict = Literal["leak", "no leak", "inconclusive"]

@@ -9,11 +9,12 @@ import numpy as np
 from swiftlab.analysis import requests
 from swiftlab.analysis.bottleneck import Pressure, pressure, spare_cores, support_tiers, tier_cores
 from swiftlab.analysis.stalls import Stall, find_stalls
-from swiftlab.analysis.warmup import Curve, Timeline, classify, whole_seconds
-from swiftlab.metrics import Metric
-from swiftlab.plan import Cell
-from swiftlab.records import Floats, Requests, chunks
-from swiftlab.saved import Span, Trial, TrialData, proxy_source
+from swiftlab.analysis.warmup import Timeline, whole_seconds
+from swiftlab.model.metrics import Metric
+from swiftlab.model.plan import Cell
+from swiftlab.model.records import Floats, Requests, chunks
+from swiftlab.model.saved import Span, Trial, TrialData, proxy_source
+from swiftlab.stats.changepoints import Curve, classify
 
 PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
 LATENCIES: tuple[Metric, ...] = ("latency_mean", "latency_p50", "latency_p90", "latency_p99")

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from swiftlab.metrics import Figure
-from swiftlab.saved import Profile
+from swiftlab.model.metrics import Figure
+from swiftlab.model.saved import Profile
 
 KERNEL = "[kernel.kallsyms]"
 # The executable, its shared library, and the anonymous memory that holds a JIT's code.

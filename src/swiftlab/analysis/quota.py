@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, spare_cores, tier_cores
 from swiftlab.analysis.requests import served_in
-from swiftlab.cpus import CpuPlan
-from swiftlab.inputs.experiment import MIN_QUOTA, Mode
-from swiftlab.records import Requests
-from swiftlab.saved import Span, Telemetry, proxy_source
+from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.records import Requests
+from swiftlab.model.saved import Span, Telemetry, proxy_source
+from swiftlab.model.settings import MIN_QUOTA, Mode
 
 # Well short of saturation, so that a slow minute on the host does not move the bottleneck.
 SUPPORT_AIM = 0.55

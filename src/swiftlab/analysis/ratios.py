@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from swiftlab.analysis import resolution, stats, validity
+from swiftlab.analysis import resolution, validity
 from swiftlab.analysis.measure import LATENCIES, RAW_LATENCIES, TrialMeasure
-from swiftlab.metrics import RATES, Metric
-from swiftlab.plan import Cell, Plan
-from swiftlab.summary import Comparison
+from swiftlab.model.metrics import RATES, Metric
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.summary import Comparison
+from swiftlab.stats import intervals
 
 SMOKE = "The smoke preset only checks that the lab works."
 
@@ -27,25 +28,25 @@ def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric, ste
             "resolution": step,
         }
     if "ratio" in fields and len(ours) > 1:
-        found = stats.estimate(ours, base, step)
+        found = intervals.estimate(ours, base, step)
         low, high = found.interval()
-        verdict = stats.judge(low, high, plan.margin, higher_is_better=metric in RATES)
+        verdict = intervals.judge(low, high, plan.margin, higher_is_better=metric in RATES)
         fields |= {"low": low, "high": high, "verdict": verdict, "reason": ""}
         if verdict == "inconclusive" and plan.preset != "smoke":
-            needed = stats.trials_to_settle(found, plan.margin)
+            needed = intervals.trials_to_settle(found, plan.margin)
             fields |= {"trials_needed": needed, "reason": _what_would_settle(found, needed, plan.margin)}
     return fields
 
 
-def _what_would_settle(found: stats.Estimate, needed: int | None, margin: float) -> str:
+def _what_would_settle(found: intervals.Estimate, needed: int | None, margin: float) -> str:
     if needed:
         return f"About {needed} trials would settle it."
-    if stats.judge(*replace(found, spread=0).interval(), margin, True) == "inconclusive":
+    if intervals.judge(*replace(found, spread=0).interval(), margin, True) == "inconclusive":
         return (
             f"Each trial measures the ratio only to within {found.resolution:.1%}, so more trials would not "
             "settle it. Measure for longer in each."
         )
-    return f"Over {stats.MAX_TRIALS} trials would settle it."
+    return f"Over {intervals.MAX_TRIALS} trials would settle it."
 
 
 def _compare(plan: Plan, cell: Cell, trials: list[TrialMeasure], variant: int, metric: Metric) -> Comparison:
@@ -76,8 +77,8 @@ def _compare_good_rates(plan: Plan, cell: Cell, trials: list[TrialMeasure], vari
         "reason": "One trial gives no interval.",
     }
     if len(trials) > 1:
-        ratio, low, high = stats.ratio_with_zeros(ours, base)
-        verdict = stats.judge(low, high, plan.margin, higher_is_better=True)
+        ratio, low, high = intervals.ratio_with_zeros(ours, base)
+        verdict = intervals.judge(low, high, plan.margin, higher_is_better=True)
         reason = "More trials may settle it." if verdict == "inconclusive" else ""
         fields |= {"ratio": ratio, "low": low, "high": high, "verdict": verdict, "reason": reason}
     for index, rates, end in zip(pair, (ours, base), ("lower", "upper"), strict=True):

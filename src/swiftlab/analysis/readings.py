@@ -7,16 +7,17 @@ from statistics import fmean
 
 import numpy as np
 
-from swiftlab.analysis import leaks, profiles, resolution, stats, validity, warmup
+from swiftlab.analysis import leaks, profiles, resolution, validity, warmup
 from swiftlab.analysis.measure import TrialMeasure
-from swiftlab.metrics import Figure
-from swiftlab.plan import Cell, Plan
-from swiftlab.records import Floats
-from swiftlab.saved import Trial
-from swiftlab.summary import CheckResult, Comparison, Growth, Reading
+from swiftlab.model.metrics import Figure
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.records import Floats
+from swiftlab.model.saved import Trial
+from swiftlab.model.summary import CheckResult, Comparison, Growth, Reading
+from swiftlab.stats import intervals
 
 WORST_FIRST = ("leak", "inconclusive", "no leak")
-Method = Callable[[Sequence[float]], stats.Interval]
+Method = Callable[[Sequence[float]], intervals.Interval]
 
 
 def measured_seconds(trial: TrialMeasure, variant: int) -> Floats:
@@ -74,7 +75,7 @@ def reading(
     figure: Figure,
     values: list[float],
     doubt: str,
-    interval: Method | None = stats.mean_interval,
+    interval: Method | None = intervals.mean_interval,
     step: float = 0,
 ) -> Reading:
     """A figure from each trial's value of it, which is NaN where unknown. `step` is its resolution."""
@@ -101,11 +102,11 @@ def reading(
 
 def of_spread(cell: Cell, variant: str, values: Sequence[float], step: float) -> list[Reading]:
     """How far a trial's value lies from the median of them all, if there are trials enough to say."""
-    if not stats.has_spread(values):
+    if not intervals.has_spread(values):
         return []
-    typical, low, high = stats.spread(values, step)
+    typical, low, high = intervals.spread(values, step)
     each = reading(
-        cell, variant, "typical_deviation", list(map(abs, stats.deviations(values))), "", step=step
+        cell, variant, "typical_deviation", list(map(abs, intervals.deviations(values))), "", step=step
     )
     return [each.model_copy(update={"value": typical, "low": low, "high": high})]
 
@@ -131,9 +132,9 @@ def _doubt(plan: Plan, trials: list[TrialMeasure], variant: int) -> str:
 def _method(plan: Plan, trials: list[TrialMeasure], figure: Figure, seen: list[float]) -> Method | None:
     """The interval that suits a study's figure. `seen` has its value in each trial of every variant."""
     if plan.study == "warm-up":
-        return stats.skewed_mean_interval
+        return intervals.skewed_mean_interval
     if plan.study != "errors":
-        return stats.mean_interval
+        return intervals.mean_interval
     # A lock-out takes these figures to an extreme, in some trials and not in others.
     if figure == "error_share":
         most = 1.0
@@ -141,9 +142,9 @@ def _method(plan: Plan, trials: list[TrialMeasure], figure: Figure, seen: list[f
         # That of a window whose good requests all fall in one second.
         most = math.sqrt(max(len(measured_seconds(t, v)) for t in trials for v in range(len(t.sides))))
     else:
-        most = stats.ceiling(seen)
+        most = intervals.ceiling(seen)
     # With nothing counted anywhere, nothing tells how much an unseen lock-out would have added.
-    return partial(stats.bounded_mean_interval, most=most) if most else None
+    return partial(intervals.bounded_mean_interval, most=most) if most else None
 
 
 def of_load(plan: Plan, cell: Cell, trials: list[TrialMeasure]) -> list[Reading]:

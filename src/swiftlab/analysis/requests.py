@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from swiftlab.records import OUTCOMES, Floats, Records, Requests, chunks
-from swiftlab.saved import Span
+from swiftlab.model.records import OUTCOMES, Floats, Records, Requests, chunks
+from swiftlab.model.saved import Span
 
 Mask = NDArray[np.bool_]
 # A request that took no time would be served at an infinite pace.

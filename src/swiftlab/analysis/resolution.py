@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 
 from swiftlab.analysis.measure import TrialMeasure
-from swiftlab.metrics import Figure, Metric
-from swiftlab.plan import Cell
-from swiftlab.saved import Outcome, Trial
+from swiftlab.model.metrics import Figure, Metric
+from swiftlab.model.plan import Cell
+from swiftlab.model.saved import Outcome, Trial
 
 # The step of the kernel's accounts of CPU time and idle time.
 TICK_S = 0.01

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swiftlab.records import Floats
-from swiftlab.saved import Span, Telemetry, Tier, Trial, proxy_source
+from swiftlab.model.records import Floats
+from swiftlab.model.saved import Span, Telemetry, Tier, Trial, proxy_source
 
 SERVERS: tuple[Tier, ...] = ("storage", "memcached", "keystone")
 # A throttled server gets some CPU time in every tenth of a second, and an idle one wakes for its timers.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from swiftlab.analysis.claims import merge_claims
-from swiftlab.saved import SuitePlan
-from swiftlab.summary import SuiteComparison, SuiteRun, SuiteSummary, Summary
+from swiftlab.model.saved import SuitePlan
+from swiftlab.model.summary import SuiteComparison, SuiteRun, SuiteSummary, Summary
 
 
 def summarise(plan: SuitePlan, runs: Mapping[str, Summary]) -> SuiteSummary:

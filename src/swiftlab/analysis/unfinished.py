@@ -7,10 +7,10 @@ has shown so far, so a cell that lacks trials keeps its figures and gets no verd
 from collections import Counter
 from collections.abc import Iterable
 
-from swiftlab.inputs.claim import Factors
-from swiftlab.plan import Plan
-from swiftlab.saved import Stop, Trial
-from swiftlab.summary import Comparison, Growth, Reading, Status
+from swiftlab.model.claim import Factors
+from swiftlab.model.plan import Plan
+from swiftlab.model.saved import Stop, Trial
+from swiftlab.model.summary import Comparison, Growth, Reading, Status
 
 LACKS_TRIALS = "some planned trials are missing"
 

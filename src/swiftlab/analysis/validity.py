@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from swiftlab.analysis import symptoms
-from swiftlab.analysis.bottleneck import Bottleneck
 from swiftlab.analysis.measure import LATENCIES, TrialMeasure
-from swiftlab.analysis.stats import estimate
-from swiftlab.metrics import Metric
-from swiftlab.plan import Cell, Plan
-from swiftlab.saved import proxy_source
+from swiftlab.model.metrics import Metric
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.saved import proxy_source
+from swiftlab.model.summary import Bottleneck
+from swiftlab.stats.intervals import estimate
 
 MAX_ERROR_SHARE = 0.001
 # Beyond this Swift shuns a node, and does less work for each request without any client's noticing.

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from swiftlab.analysis import readings, resolution, stats
+from swiftlab.analysis import readings, resolution
 from swiftlab.analysis.ratios import SMOKE, paired
 from swiftlab.analysis.validity import STRAY_TRIAL_SHARE
-from swiftlab.inputs.workload import LEAST_WARM_UP_S
-from swiftlab.metrics import COUNTS, MEASURES, Metric
-from swiftlab.plan import Cell, Plan
-from swiftlab.saved import Trial
-from swiftlab.summary import Comparison, Reading
+from swiftlab.model.metrics import COUNTS, MEASURES, Metric
+from swiftlab.model.plan import LEAST_WARM_UP_S, Cell, Plan
+from swiftlab.model.saved import Trial
+from swiftlab.model.summary import Comparison, Reading
+from swiftlab.stats import intervals
 
 
 def values(trials: Sequence[Trial], variant: int, name: str) -> list[float]:
@@ -38,16 +38,16 @@ def warnings(plan: Plan, trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _spreads(plan: Plan, ours: list[float], base: list[float]) -> dict[str, Any]:
-    ratio, low, high = stats.spread_ratio(ours, base)
-    verdict = stats.judge(low, high, plan.margin, higher_is_better=False)
+    ratio, low, high = intervals.spread_ratio(ours, base)
+    verdict = intervals.judge(low, high, plan.margin, higher_is_better=False)
     return {
         "ratio": ratio,
         "low": low,
         "high": high,
         "verdict": verdict,
         "reason": "More trials may settle it." if verdict == "inconclusive" else "",
-        "variant_value": stats.typical_gap(ours),
-        "baseline_value": stats.typical_gap(base),
+        "variant_value": intervals.typical_gap(ours),
+        "baseline_value": intervals.typical_gap(base),
     }
 
 
@@ -61,7 +61,7 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
             found[metric] = paired(plan, ours, base, metric, step)
             if "ratio" not in found[metric]:
                 found[metric]["reason"] = "A trial measured 0, which gives no ratio."
-            if metric == "wall_time" and stats.has_spread(ours) and stats.has_spread(base):
+            if metric == "wall_time" and intervals.has_spread(ours) and intervals.has_spread(base):
                 found["spread"] = _spreads(plan, ours, base)
 
     undecided: dict[str, Any] = {"verdict": "inconclusive", "trials_needed": None}
@@ -95,9 +95,9 @@ def _figures(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> l
     name, times = cell.variants[variant].name, values(trials, variant, "wall_time")
     counts = {figure: values(trials, variant, figure) for figure in COUNTS}
     found = [readings.reading(cell, name, figure, each, "") for figure, each in counts.items() if each]
-    if stats.has_spread(times):
+    if intervals.has_spread(times):
         step = resolution.of_workload(trials, variant, "wall_time", plan.measure_s(cell))
-        largest = max(map(abs, stats.deviations(times)))
+        largest = max(map(abs, intervals.deviations(times)))
         found += readings.of_spread(cell, name, times, step)
         found.append(readings.reading(cell, name, "largest_deviation", [largest], ""))
     return found

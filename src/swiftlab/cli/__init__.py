@@ -10,10 +10,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from swiftlab import __version__, hiding
-from swiftlab.cli import hosting, measuring, reading
+from swiftlab import __version__
+from swiftlab.app.exits import exit_on_error, start_logging
+from swiftlab.cli import hosting, measuring, reporting
 from swiftlab.cli.options import console
-from swiftlab.exits import exit_on_error, start_logging
+from swiftlab.text import hiding
 
 
 @contextmanager
@@ -79,9 +80,9 @@ _add(
     "serve mine --from experiment.toml --port 8090",
     "serve mine --stop",
 )
-_add("list", reading.list_shipped, "list")
-_add("report", reading.report, "report results/latest", "report old.stat.gz new.stat.gz")
-_add("compare", reading.compare, "compare first second")
+_add("list", reporting.list_shipped, "list")
+_add("report", reporting.report, "report results/latest", "report old.stat.gz new.stat.gz")
+_add("compare", reporting.compare, "compare first second")
 _add("doctor", hosting.doctor, "doctor")
 _add("logs", hosting.logs, "logs storage1")
 _add("down", hosting.down, "down", "down -v")

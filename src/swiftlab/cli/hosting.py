@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
-from swiftlab import running, serving
-from swiftlab.base import LabError, typed
+from swiftlab.app import running, serving
+from swiftlab.app.starter import write_starter
+from swiftlab.backend.docker import state
+from swiftlab.backend.docker.builder import Builder
+from swiftlab.backend.docker.cluster import Cluster, engine_errors
+from swiftlab.backend.docker.doctor import examine, read_host
 from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
-from swiftlab.doctor import examine, read_host
 from swiftlab.inputs import catalog
-from swiftlab.lab import state
-from swiftlab.lab.builder import Builder
-from swiftlab.lab.cluster import Cluster, engine_errors
-from swiftlab.plan import Plan
-from swiftlab.planner import make_plan
+from swiftlab.model.errors import LabError, typed
+from swiftlab.model.plan import Plan
+from swiftlab.planning.planner import make_plan
 from swiftlab.report import terminal
-from swiftlab.starter import write_starter
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path()) -> None:

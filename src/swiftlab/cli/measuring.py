@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from swiftlab import resuming, running, suites
-from swiftlab.base import BadInput
+from swiftlab.app import resuming, running, suites
+from swiftlab.backend.docker import state
 from swiftlab.cli.options import (
     DryRun,
     HowLong,
@@ -20,15 +20,15 @@ from swiftlab.cli.options import (
     read_limit,
 )
 from swiftlab.inputs import catalog
-from swiftlab.inputs.experiment import Driver, Preset
-from swiftlab.lab import state
-from swiftlab.planner import make_plan, make_profile_plan, with_gate
-from swiftlab.store import LATEST, RunFolder, SuiteFolder
+from swiftlab.model.errors import BadInput
+from swiftlab.model.settings import DriverName, Preset
+from swiftlab.planning.planner import make_plan, make_profile_plan, with_gate
+from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
 
 LIMIT_HELP = "Exit 1 if a variant is surely slower by more than this, and 3 if the run cannot tell."
 
 
-def _own_ssbench(path: Path | None, driver: Driver | None) -> str | None:
+def _own_ssbench(path: Path | None, driver: DriverName | None) -> str | None:
     if path and driver != "ssbench":
         raise BadInput("--ssbench-master is for upstream ssbench.", "Add --driver ssbench.")
     if path and not (path.is_file() and os.access(path, os.X_OK)):
@@ -95,7 +95,7 @@ def run(
     out: Out = None,
     seed: Seed = None,
     driver: Annotated[
-        Driver | None,
+        DriverName | None,
         typer.Option(help="What makes the load: our generator (the default), or upstream ssbench."),
     ] = None,
     ssbench_master: Annotated[

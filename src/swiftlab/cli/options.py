@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from swiftlab.base import BadInput
-from swiftlab.hiding import quoted
 from swiftlab.inputs import catalog
-from swiftlab.inputs.experiment import Preset
+from swiftlab.model.errors import BadInput
+from swiftlab.model.settings import Preset
 from swiftlab.report import terminal
+from swiftlab.text.hiding import quoted
 
 console = terminal.make_console()
 HowLong = Annotated[Preset, typer.Option(help="How long to spend.")]

@@ -5,15 +5,17 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swiftlab.base import BadInput
 from swiftlab.inputs.experiment import Experiment, Overrides
-from swiftlab.inputs.reading import closest, suggest, validate
-from swiftlab.inputs.scenario import NO_LOAD, Scenario, read_scenario
+from swiftlab.inputs.scenario import read_scenario
 from swiftlab.inputs.sources import locate
-from swiftlab.inputs.suite import Suite
 from swiftlab.inputs.syntax import read_text, read_toml
+from swiftlab.inputs.validation import validate
 from swiftlab.inputs.variant import VariantFile
-from swiftlab.inputs.workload import Workload, read_workload
+from swiftlab.inputs.workload import read_workload
+from swiftlab.model.errors import BadInput, closest, suggest
+from swiftlab.model.plan import Workload
+from swiftlab.model.scenario import NO_LOAD, Scenario
+from swiftlab.model.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from dulwich.objects import Commit
 from dulwich.objectspec import AmbiguousShortId, parse_commit, parse_object
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
-from swiftlab.base import BadInput
 from swiftlab.inputs.variant import VariantFile
+from swiftlab.model.errors import BadInput
 
 Files = dict[str, bytes]
 # What tools and the lab leave lying in a folder, and no program imports.

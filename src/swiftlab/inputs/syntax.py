@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli
 
-from swiftlab.base import BadInput
+from swiftlab.model.errors import BadInput
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NESTING = 32

@@ -2,14 +2,13 @@
 
 import math
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
 
-from swiftlab.base import Frozen
-from swiftlab.inputs.reading import Whole, Word, one_line
+from swiftlab.model.base import Frozen, Whole, Word, one_line
+from swiftlab.model.plan import Profiler
 
-Profiler = Literal["py-spy", "vmprof"]
 # All that an existing cluster's variant may have.
 REMOTE_KEYS = {"description", "auth_url", "credentials", "warm_requests"}
 NEEDS = {"python": "base", "swift_ref": "swift_source", "credentials": "auth_url"}

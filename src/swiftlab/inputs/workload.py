@@ -3,21 +3,12 @@
 import os
 from pathlib import Path
 
-from swiftlab.base import BadInput, Frozen
-from swiftlab.inputs.reading import suggest
 from swiftlab.inputs.syntax import read_text
+from swiftlab.model.errors import BadInput, suggest
+from swiftlab.model.plan import Workload
 
 # The module through which every workload talks to the lab.
 HARNESS = "workload.py"
-# In less, a slow JIT's first level would pass for its last.
-LEAST_WARM_UP_S = 25
-
-
-class Workload(Frozen):
-    """The program is part of the plan, so that an edit cannot reach a run that has begun."""
-
-    name: str
-    program: str
 
 
 def read_workload(name: str, experiment: Path, folder: Path) -> Workload:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
+from swiftlab.model.summary import Difference, DifferenceKind, Summary
 from swiftlab.report.wording import Table
-from swiftlab.summary import Difference, DifferenceKind, Summary
 
 # One, and several.
 NOUNS: dict[DifferenceKind, tuple[str, str]] = {

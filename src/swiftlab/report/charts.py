@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swiftlab.analysis.measure import PERCENTILES, TrialMeasure
-from swiftlab.metrics import Study
-from swiftlab.plan import Plan
-from swiftlab.records import Floats
+from swiftlab.model.metrics import Study
+from swiftlab.model.plan import Plan
+from swiftlab.model.records import Floats
+from swiftlab.model.summary import CellResult, Comparison
 from swiftlab.report.wording import METRIC_NAMES
-from swiftlab.summary import CellResult, Comparison
 
 # Okabe and Ito's palette, which holds up under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

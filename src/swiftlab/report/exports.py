@@ -4,10 +4,10 @@ import csv
 import io
 import re
 
-from swiftlab.plan import Plan
+from swiftlab.model.plan import Plan
+from swiftlab.model.summary import Comparison, Summary
 from swiftlab.report import changes, scorecard, sections, wording
-from swiftlab.summary import Comparison, Summary
-from swiftlab.text import not_a_formula
+from swiftlab.text.escaping import not_a_formula
 
 CSV_COLUMNS = [*(name for name in Comparison.model_fields if name != "trial_ratios"), "status"]
 

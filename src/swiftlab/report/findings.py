@@ -1,9 +1,9 @@
 """What was found for one part of a claim, in sentences: first its effect, and then its size."""
 
-from swiftlab.inputs.claim import claims_none
-from swiftlab.metrics import RATES, is_figure
+from swiftlab.model.claim import claims_none
+from swiftlab.model.metrics import RATES, is_figure
+from swiftlab.model.summary import Effect, PartResult
 from swiftlab.report.units import figure_range, figure_value
-from swiftlab.summary import Effect, PartResult
 
 STATES: dict[Effect, str] = {"confirmed": "confirmed", "refuted": "refuted", "unknown": "not established"}
 

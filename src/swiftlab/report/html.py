@@ -3,10 +3,10 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swiftlab.analysis.judge import Analysis
+from swiftlab.model.summary import CellResult, Figures
 from swiftlab.report import changes, flames, overview, scorecard, sections, wording
 from swiftlab.report.charts import CellCharts
 from swiftlab.report.wording import Table
-from swiftlab.summary import CellResult, Figures
 
 # Heading, key, divisor and format.
 USAGE_COLUMNS = (

@@ -8,14 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from swiftlab.analysis import stats, workloads
+from swiftlab.analysis import workloads
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.readings import cold_start, measured_seconds
-from swiftlab.inputs.claim import Factors, picks
-from swiftlab.metrics import Metric, is_figure
+from swiftlab.model.claim import Factors, picks
+from swiftlab.model.metrics import Metric, is_figure
+from swiftlab.model.summary import ClaimResult, Comparison
 from swiftlab.report.charts import COLOURS, GREY, MARKERS, Chart, render_svg
 from swiftlab.report.wording import METRIC_NAMES, cell_title, varying
-from swiftlab.summary import ClaimResult, Comparison
+from swiftlab.stats import intervals
 
 
 def _dots(axes: Axes, series: int, x: object, y: object, label: str, size: int = 3) -> None:
@@ -76,12 +77,12 @@ def deviations(analysis: Analysis, wanted: Factors, title: str = "Deviation from
     at = next(at for at, cell in enumerate(plan.cells) if picks(wanted, cell.factors))
     trials = [trial for trial in analysis.unloaded if trial.cell == at]
     times = [workloads.values(trials, variant, "wall_time") for variant in range(len(plan.names))]
-    if not all(map(stats.has_spread, times)):
+    if not all(map(intervals.has_spread, times)):
         return None
 
     def paint(axes: Axes) -> None:
         for variant, name in enumerate(plan.names):
-            shares = np.array(stats.deviations(times[variant]))
+            shares = np.array(intervals.deviations(times[variant]))
             _dots(axes, variant, np.arange(len(shares)) + 1, shares * 100, name, size=5)
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(xlabel="process start", ylabel="wall time against its median, %")

@@ -8,11 +8,11 @@ from rich.live import Live
 from rich.text import Text
 
 from swiftlab.analysis.requests import served_in
-from swiftlab.forecast import ONCE_S
-from swiftlab.plan import Plan
+from swiftlab.model.plan import Plan
+from swiftlab.model.saved import TrialData
+from swiftlab.planning.forecast import ONCE_S
 from swiftlab.report.units import quantity
 from swiftlab.report.wording import cell_title, duration
-from swiftlab.saved import TrialData
 
 LOG_EVERY_S = 20
 

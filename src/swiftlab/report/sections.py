@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from swiftlab.analysis.leaks import LIMITS
-from swiftlab.metrics import Figure
+from swiftlab.model.metrics import Figure
+from swiftlab.model.summary import CellResult, Growth, Reading, Summary
 from swiftlab.report import workloads
 from swiftlab.report.units import figure_range
 from swiftlab.report.wording import FIGURE_NAMES, SMOKE, CellText, Table, describe_cell
-from swiftlab.summary import CellResult, Growth, Reading, Summary
 
 
 def _shown(reading: Reading | None) -> str:

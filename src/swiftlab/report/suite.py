@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Mapping
 
 from swiftlab.analysis.judge import Analysis
-from swiftlab.base import typed
-from swiftlab.inputs.suite import SuiteFigure
+from swiftlab.model.errors import typed
+from swiftlab.model.saved import SuitePlan
+from swiftlab.model.suite import SuiteFigure
+from swiftlab.model.summary import SuiteSummary
 from swiftlab.report import findings, flames, overview, scorecard
 from swiftlab.report.charts import Chart
 from swiftlab.report.exports import literal, markdown_table
 from swiftlab.report.html import fill
 from swiftlab.report.wording import SMOKE, Table
-from swiftlab.saved import SuitePlan
-from swiftlab.summary import SuiteSummary
 
 Runs = Mapping[str, Analysis]
 

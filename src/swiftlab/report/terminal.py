@@ -10,13 +10,13 @@ from rich.text import Text
 
 from swiftlab.analysis.compare import Change
 from swiftlab.analysis.differences import idle_settings
-from swiftlab.forecast import run_guess_s, trial_guesses_s
-from swiftlab.hiding import shown
-from swiftlab.plan import Plan
+from swiftlab.model.plan import Plan
+from swiftlab.model.saved import Finding
+from swiftlab.model.summary import Summary
+from swiftlab.planning.forecast import run_guess_s, trial_guesses_s
 from swiftlab.report import changes, scorecard, sections, wording, workloads
 from swiftlab.report.wording import Table
-from swiftlab.saved import Finding
-from swiftlab.summary import Summary
+from swiftlab.text.hiding import shown
 
 STYLES = {
     **dict.fromkeys(("better", "good", "passed", "no leak", "confirmed", "reproduced"), "green"),

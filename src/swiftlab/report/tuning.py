@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from swiftlab.summary import VariantResult
+from swiftlab.model.summary import VariantResult
 
 
 def _work(counts: Counter[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from swiftlab.metrics import RATES, Figure, Metric, is_figure
+from swiftlab.model.metrics import RATES, Figure, Metric, is_figure
 
 # By how much to multiply a value, and its unit then. Any other metric is in seconds, or is a rate.
 UNITS: dict[Metric, tuple[float, str]] = {

@@ -7,12 +7,12 @@ from itertools import zip_longest
 from typing import Any
 
 from swiftlab.analysis.unfinished import notice
-from swiftlab.base import typed
-from swiftlab.metrics import Figure, Metric
-from swiftlab.plan import Plan
+from swiftlab.model.errors import typed
+from swiftlab.model.metrics import Figure, Metric
+from swiftlab.model.plan import Plan
+from swiftlab.model.summary import CellResult, Comparison, Summary, VariantResult
 from swiftlab.report import tuning
 from swiftlab.report.units import figure_range, quantity, ratio_ends
-from swiftlab.summary import CellResult, Comparison, Summary, VariantResult
 
 METRIC_NAMES: dict[Metric, str] = {
     "throughput": "Throughput",

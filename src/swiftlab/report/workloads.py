@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from swiftlab.model.summary import Comparison, Reading, Summary
 from swiftlab.report import wording
 from swiftlab.report.units import figure_range
 from swiftlab.report.wording import FIGURE_NAMES, METRIC_NAMES, CellText, Table
-from swiftlab.summary import Comparison, Reading, Summary
 
 SMOKE = "The smoke preset gives no verdict, and the figures below mean nothing."
 MODES = {"duet": "at once on the same CPUs (duet)", "solo": "one at a time, in balanced order (solo)"}

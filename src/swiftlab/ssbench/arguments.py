@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from swiftlab import __version__
-from swiftlab.base import BadInput
-from swiftlab.generator import BLOCK_SIZE
-from swiftlab.inputs.reading import suggest
-from swiftlab.inputs.scenario import MAX_CONTAINERS, MAX_LENGTH, MAX_USERS
-from swiftlab.ssbench.header import SSBENCH_VERSION
+from swiftlab.load.generator import BLOCK_SIZE
+from swiftlab.load.statheader import SSBENCH_VERSION
+from swiftlab.model.errors import BadInput, suggest
+from swiftlab.model.scenario import MAX_CONTAINERS, MAX_LENGTH, MAX_USERS
+from swiftlab.swift.given import SYNONYMS, Variable
 
 ADDED = "beyond ssbench"
 # Each also has a hidden spelling with underscores, and defaults to its OS_ variable.
@@ -23,22 +23,9 @@ KEYSTONE_V3 = ["project-id", "project-name", "user-domain-id", "user-domain-name
 KEYSTONE_V3 += ["project-domain-name", "identity-api-version", "interface"]
 KEYSTONE_V3 += ["cloud", "auth-type", "user-id", "token", "cert", "key", "application-credential-id"]
 KEYSTONE_V3 += ["application-credential-name", "application-credential-secret"]
-# Ways of saying the same thing. A flag for one of them beats the variables of all.
-SYNONYMS = (
-    ("os_tenant_id", "os_tenant_name", "os_project_id", "os_project_name"),
-    ("os_user_domain_id", "os_user_domain_name"),
-    ("os_project_domain_id", "os_project_domain_name"),
-    ("os_endpoint_type", "os_interface"),
-    ("os_username", "os_user_id"),
-    ("os_application_credential_id", "os_application_credential_name"),
-)
 EXAMPLE = """example:
   ssbench-master run-scenario -f read-4k.scenario -A http://127.0.0.1:8080/auth/v1.0 \\
       -U system:root -K testpass -u 32 -r 60 -s results/read.stat"""
-
-
-class Variable(str):
-    """A value that came from the environment and not from a flag."""
 
 
 class _Parser(argparse.ArgumentParser):

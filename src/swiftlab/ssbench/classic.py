@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from swiftlab.load.statheader import SavedScenario
 from swiftlab.ssbench.figures import Figures, Group, Series
-from swiftlab.ssbench.header import SavedScenario
-from swiftlab.text import not_a_formula, printable
+from swiftlab.text.escaping import not_a_formula, printable
 
 UNITS = (" B", "kB", "MB", "GB", "TB", "PB", "EB")
 MISSING = (" N/A  ", *["  N/A  "] * 4)

@@ -10,14 +10,15 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from swiftlab import hiding
-from swiftlab.base import BadInput, LabError
-from swiftlab.exits import exit_on_error, start_logging
-from swiftlab.paths import require_kept
-from swiftlab.ssbench import classic, credentials, details, figures, run
+from swiftlab.app.exits import exit_on_error, start_logging
+from swiftlab.model.errors import BadInput, LabError
+from swiftlab.ssbench import classic, details, figures, run
 from swiftlab.ssbench.arguments import parse
 from swiftlab.ssbench.cleanup import clean_up
+from swiftlab.store.ownership import require_kept
+from swiftlab.swift import credentials
 from swiftlab.swift.account import Account
+from swiftlab.text import hiding
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from swiftlab.metrics import Metric
+from swiftlab.model.metrics import Metric
 from swiftlab.report.units import quantity
 from swiftlab.report.wording import METRIC_NAMES, Table, ratio
 from swiftlab.ssbench.figures import Figures

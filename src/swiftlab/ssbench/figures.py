@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from swiftlab.base import BadInput, Frozen
-from swiftlab.records import OPERATIONS, Floats
-from swiftlab.ssbench import results
-from swiftlab.ssbench.header import Header
-from swiftlab.ssbench.results import Results
+from swiftlab.load import statfile
+from swiftlab.load.statfile import Results
+from swiftlab.load.statheader import Header
+from swiftlab.model.base import Frozen
+from swiftlab.model.errors import BadInput
+from swiftlab.model.records import OPERATIONS, Floats
 from swiftlab.ssbench.tally import LATENCIES, Part, Tally
 
 MAX_SPAN_S = 366 * 86_400
@@ -255,7 +256,7 @@ def _warnings(figures: Figures, found: Results, tally: Tally) -> Iterator[str]:
 
 def load(path: Path, percentile: int) -> Figures:
     tally = Tally()
-    found = results.read(path, tally.add)
+    found = statfile.read(path, tally.add)
     if tally.latest - tally.earliest > MAX_SPAN_S:
         raise BadInput(f"{path} has records over a year apart.", "Check the clocks of the workers.")
 

@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from swiftlab.base import BadInput, LabError
-from swiftlab.generator import Generator, Options, Phase, Status
-from swiftlab.inputs.scenario import Scenario, read_scenario
-from swiftlab.paths import require_kept
-from swiftlab.ssbench import credentials, results
-from swiftlab.ssbench.header import Extras, header_of
+from swiftlab.inputs.scenario import read_scenario
+from swiftlab.load import statfile
+from swiftlab.load.generator import Generator, Options, Phase, Status
+from swiftlab.load.statheader import Extras, header_of
+from swiftlab.model.errors import BadInput, LabError
+from swiftlab.model.scenario import Scenario
 from swiftlab.ssbench.watch import Watch, deferred_interrupts
-from swiftlab.text import printable
+from swiftlab.store.ownership import require_kept
+from swiftlab.swift import credentials
+from swiftlab.text.escaping import printable
 
 log = logging.getLogger(__name__)
 DEFAULT_FOLDER = Path("/tmp/ssbench-results")
@@ -188,7 +190,7 @@ def run(arguments: Namespace) -> Ending:
     )
     # Each user holds a connection.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    header = results.pack_header(header_of(scenario, extras))
+    header = statfile.pack_header(header_of(scenario, extras))
     with deferred_interrupts() as interrupts, closing(Generator(scenario, options, target)) as generator:
         watch = Watch(generator, interrupts, show_marks=not (arguments.quiet or arguments.verbose))
         if target:
@@ -197,7 +199,7 @@ def run(arguments: Namespace) -> Ending:
         extras, failure = _load(watch, scenario, extras, plain.parent)
         _clean_up(watch, scenario, arguments.keep_objects)
     try:
-        results.compress(plain, header, results.pack_header(header_of(scenario, extras)), packed)
+        statfile.compress(plain, header, statfile.pack_header(header_of(scenario, extras)), packed)
     except OSError as error:
         log.warning("%s stays uncompressed: %s.", plain, error.strerror)
         packed = plain

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from swiftlab.records import OPERATIONS, Floats, Records
+from swiftlab.model.records import OPERATIONS, Floats, Records
 
 LATENCIES = ("first_byte", "last_byte", "end_to_end", "corrected")
 

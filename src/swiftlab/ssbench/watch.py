@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from swiftlab.base import LabError
-from swiftlab.generator import Generator, Phase, Status
+from swiftlab.load.generator import Generator, Phase, Status
+from swiftlab.model.errors import LabError
 
 log = logging.getLogger(__name__)
 POLL_S = 0.1

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 
 import requests
 
-from swiftlab.base import LabError
-from swiftlab.swift.auth import Target
+from swiftlab.model.errors import LabError
+from swiftlab.swift.auth import Access
 from swiftlab.swift.causes import SEE_THE_LOG, STATUS_REMEDIES
 from swiftlab.swift.http import PatientSession
 from swiftlab.swift.patience import Patience
@@ -19,7 +19,7 @@ PAUSE_S = 0.2
 
 
 class Account:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Access) -> None:
         self._target, self._token = target, target.token
         self._own = threading.local()
         self._patience = Patience()

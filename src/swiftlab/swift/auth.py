@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from swiftlab.base import LabError
+from swiftlab.model.errors import LabError
 from swiftlab.swift.causes import public_url
 from swiftlab.swift.http import PatientSession, Transport, checked_url
 
@@ -12,7 +12,7 @@ CREDENTIALS = "credentials"
 
 
 @dataclass(frozen=True, repr=False)
-class Target:
+class Access:
     """An account that can be loaded: where it is, and what lets a request in."""
 
     storage_urls: tuple[str, ...]
@@ -41,7 +41,7 @@ def refusal(url: str, status: int) -> LabError:
     )
 
 
-def log_in_v1(url: str, user: str, key: str, transport: Transport) -> Target:
+def log_in_v1(url: str, user: str, key: str, transport: Transport) -> Access:
     with PatientSession(transport) as session:
         reply = session.request("GET", url, headers={"X-Auth-User": user, "X-Auth-Key": key})
     if not 200 <= reply.status_code < 300:
@@ -54,4 +54,4 @@ def log_in_v1(url: str, user: str, key: str, transport: Transport) -> Target:
     # Headers arrive as Latin-1, and Swift's are UTF-8.
     storage_url = reply.headers["x-storage-url"].encode("latin-1").decode(errors="replace")
     storage_url = checked_url(storage_url, f"The storage URL from {url}")
-    return Target((storage_url,), token, lambda: log_in_v1(url, user, key, transport).token, transport)
+    return Access((storage_url,), token, lambda: log_in_v1(url, user, key, transport).token, transport)

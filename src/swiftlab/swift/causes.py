@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, urljoin, urlsplit
 
-from swiftlab.base import LabError
+from swiftlab.model.errors import LabError
 
 NAME_ITS_CA = "Name its CA's file with OS_CACERT. ssbench-master also has --os-cacert and --insecure."
 _UNTRUSTED = ("its certificate is not trusted", NAME_ITS_CA)

@@ -14,8 +14,8 @@ import yaml
 from openstack.config import loader
 from openstack.exceptions import ConfigException
 
-from swiftlab.base import BadInput
-from swiftlab.text import printable
+from swiftlab.model.errors import BadInput
+from swiftlab.text.escaping import printable
 
 # Its log may quote a file's lines.
 logging.getLogger("openstack").setLevel(logging.CRITICAL)

@@ -12,7 +12,7 @@ import requests
 import urllib3
 
 from swiftlab import __version__
-from swiftlab.base import BadInput, LabError
+from swiftlab.model.errors import BadInput, LabError
 from swiftlab.swift import causes
 from swiftlab.swift.patience import Patience
 

@@ -16,10 +16,10 @@ from keystoneauth1.identity.base import BaseIdentityPlugin
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session
 
-from swiftlab.base import BadInput, LabError
-from swiftlab.swift.auth import CREDENTIALS, Target, refusal
+from swiftlab.model.errors import BadInput, LabError
+from swiftlab.swift.auth import CREDENTIALS, Access, refusal
 from swiftlab.swift.http import USER_AGENT, PatientSession, Transport, checked_url
-from swiftlab.text import printable
+from swiftlab.text.escaping import printable
 
 # Their logs may quote keys and tokens.
 for _name in "keystoneauth", "keystoneauth1", "stevedore":
@@ -136,7 +136,7 @@ def _choose(catalog: ServiceCatalog, wanted: Wanted) -> tuple[str, str]:
     return checked_url(first.catalog_url or "", "The storage URL from Keystone"), printable(choice)
 
 
-def log_in(make_plugin: Callable[[], BaseAuthPlugin], transport: Transport, wanted: Wanted | None) -> Target:
+def log_in(make_plugin: Callable[[], BaseAuthPlugin], transport: Transport, wanted: Wanted | None) -> Access:
     """Gets a new token. Without `wanted` the catalog is not read, and the target has no URL."""
     plugin, url, choice = make_plugin(), None, ""
     with _session(plugin, transport) as session:
@@ -152,4 +152,4 @@ def log_in(make_plugin: Callable[[], BaseAuthPlugin], transport: Transport, want
     if not (isinstance(token, str) and token):
         raise LabError("The login gave no token, which Swift needs.", "Use another auth type.")
     urls = (url,) if url else ()
-    return Target(urls, token, lambda: log_in(make_plugin, transport, None).token, transport, choice=choice)
+    return Access(urls, token, lambda: log_in(make_plugin, transport, None).token, transport, choice=choice)

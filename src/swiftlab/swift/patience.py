@@ -11,7 +11,7 @@ from itertools import count
 
 import requests
 
-from swiftlab.base import LabError
+from swiftlab.model.errors import LabError
 from swiftlab.swift.causes import endless_limit
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from swiftlab.base import LabError
+from swiftlab.model.errors import LabError
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from swiftlab.analysis.claims import ours as our_figures
 from swiftlab.analysis.claims.ours import Ours
 from swiftlab.analysis.claims.rules import Ruling, direction, rule
 from swiftlab.analysis.unfinished import LACKS_TRIALS, Completion
-from swiftlab.inputs.claim import Claim, Part, claims_none, picks
-from swiftlab.plan import Plan
-from swiftlab.saved import Stop
-from swiftlab.summary import ClaimResult, ClaimVerdict, Comparison, Effect, PartResult, Reading
+from swiftlab.model.claim import Claim, Part, claims_none, picks
+from swiftlab.model.plan import Plan
+from swiftlab.model.saved import Stop
+from swiftlab.model.summary import ClaimResult, ClaimVerdict, Comparison, Effect, PartResult, Reading
 
 # Which part decides a claim. One that is known to differ comes before any that is open, and a claim is
 # reproduced only if every part is.

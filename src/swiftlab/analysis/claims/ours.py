@@ -7,11 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from swiftlab.analysis import stats
-from swiftlab.inputs.claim import Part, picks
-from swiftlab.metrics import is_figure
-from swiftlab.plan import Plan
-from swiftlab.summary import Comparison, Reading
+from swiftlab.model.claim import Part, picks
+from swiftlab.model.metrics import is_figure
+from swiftlab.model.plan import Plan
+from swiftlab.model.summary import Comparison, Reading
+from swiftlab.stats import intervals
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class _Term:
 
     weight: float
     trial_values: list[float]
-    interval: stats.Interval | None
+    interval: intervals.Interval | None
     resolution: float
 
 
@@ -51,7 +51,7 @@ def _paired(terms: list[_Term]) -> tuple[float, ...]:
     trials = zip(*(term.trial_values for term in terms), strict=False)
     values = [float(np.dot([term.weight for term in terms], trial)) for trial in trials]
     step = sum(abs(term.weight) * term.resolution for term in terms)
-    return stats.mean_interval(values, step) if len(values) > 1 else tuple(values)
+    return intervals.mean_interval(values, step) if len(values) > 1 else tuple(values)
 
 
 def _apart(terms: list[_Term]) -> tuple[float, ...]:
@@ -59,7 +59,7 @@ def _apart(terms: list[_Term]) -> tuple[float, ...]:
     intervals = [(term.weight, term.interval) for term in terms if term.interval]
     if len(intervals) < len(terms):
         return (sum(term.weight * fmean(term.trial_values) for term in terms),)
-    return stats.weighted_sum(intervals)
+    return intervals.weighted_sum(intervals)
 
 
 def _doubt(found: Comparison | Reading, limit: str) -> str:

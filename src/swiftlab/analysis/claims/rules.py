@@ -5,10 +5,10 @@ docs/claims.md gives the rules. They are fixed before any measurement.
 
 from dataclasses import dataclass, replace
 
-from swiftlab.analysis import stats
-from swiftlab.inputs.claim import Part
-from swiftlab.metrics import is_figure
-from swiftlab.summary import ClaimVerdict, Direction, Effect
+from swiftlab.model.claim import Part
+from swiftlab.model.metrics import is_figure
+from swiftlab.model.summary import ClaimVerdict, Direction, Effect
+from swiftlab.stats import intervals
 
 # For a claim that has no effect apart from its size, such as a limit on a share.
 EFFECT_OF: dict[ClaimVerdict, Effect] = {"reproduced": "confirmed", "contradicted": "refuted"}
@@ -70,7 +70,7 @@ def _bound(part: Part, low: float, high: float, missed: ClaimVerdict) -> Ruling:
 
 
 def _of_change(part: Part, low: float, high: float, margin: float, claimed: Direction) -> Ruling:
-    found = stats.judge(low, high, margin, higher_is_better=claimed == "rise")
+    found = intervals.judge(low, high, margin, higher_is_better=claimed == "rise")
     if found == "same":
         return Ruling(
             "refuted", "contradicted", f"our whole interval is within {margin * 100:g}% of no change"

@@ -1,0 +1,201 @@
+"""A suite from its plans to its scorecard. One run that fails does not stop the others."""
+
+import re
+from pathlib import Path
+
+from rich.console import Console
+
+from swiftlab.analysis.suite import summarise
+from swiftlab.app import resuming, running
+from swiftlab.backend.docker import state
+from swiftlab.backend.docker.cluster import Cluster, engine_errors
+from swiftlab.engine.run import INTERRUPTED, describe_host, execute, stop_for, try_to_save, unfinished_starts
+from swiftlab.engine.shelf import Shelf
+from swiftlab.inputs import catalog
+from swiftlab.model.claim import picks
+from swiftlab.model.cpus import Layout
+from swiftlab.model.errors import BadInput, LabError, suggest
+from swiftlab.model.metrics import RATIOS
+from swiftlab.model.plan import Plan, Starts
+from swiftlab.model.saved import RUN_NAME, Stop, SuitePlan
+from swiftlab.model.settings import Preset
+from swiftlab.model.suite import Suite
+from swiftlab.planning.forecast import run_guess_s, suite_guesses_s
+from swiftlab.planning.planner import make_plan, make_profile_plan
+from swiftlab.report import scorecard, terminal
+from swiftlab.report.progress import Progress
+from swiftlab.report.wording import Table, duration
+from swiftlab.store.folders import UNSAVED, NotSaved, RunFolder, SuiteFolder
+
+
+def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
+    known = [claim.id for plan in plans.values() for claim in plan.claims]
+    for name in suite.claims:
+        if name not in known:
+            raise BadInput(f"{path}: 'claims' has '{name}', which no experiment makes.", suggest(name, known))
+    for figure in suite.figures:
+        where = f"{path}: the figure '{figure.title}'"
+        if not (plan := plans.get(figure.experiment)):
+            raise BadInput(
+                f"{where} is of '{figure.experiment}', which the suite lacks.",
+                suggest(figure.experiment, list(plans)),
+            )
+        if figure.chart == "gain" and plan.study != "warm-up":
+            raise BadInput(f"{where} needs a warm-up study.", "Use another chart.")
+        if figure.chart == "deviations" and not plan.workload:
+            raise BadInput(f"{where} needs a workload.", "Use another chart.")
+        if figure.chart == "ratios" and figure.metric not in RATIOS.get(plan.study, ()):
+            raise BadInput(
+                f"{where} is of '{figure.metric}', which the study '{plan.study}' does not compare.",
+                "Use another metric or chart.",
+            )
+        if not any(picks(figure.cell, cell.factors) for cell in plan.cells):
+            raise BadInput(
+                f"{where} has a 'cell' that matches none at the preset {plan.preset}.",
+                f"Use swept keys and values, as in {plan.cells[0].factors}.",
+            )
+
+
+def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[SuitePlan, list[Plan]]:
+    found = catalog.find_suite(source)
+    assert found
+    suite, path = found
+    plans = [make_plan(catalog.load_in_suite(name, path), preset, layout, seed) for name in suite.experiments]
+    plans += [make_profile_plan(catalog.load_profile(name), preset, layout, seed) for name in suite.profiles]
+    if remote := next((plan for plan in plans if plan.has_remote), None):
+        raise BadInput(
+            f"{path}: '{remote.experiment}' loads an existing cluster, which a suite cannot.",
+            "Take it out of 'experiments', and run it by itself.",
+        )
+    runs = [plan.experiment for plan in plans]
+    for name in runs:
+        if runs.count(name) > 1 or not re.fullmatch(RUN_NAME, name):
+            raise BadInput(
+                f"{path}: '{name}' cannot name the folder of its run.",
+                "List each experiment once, in a file with no other dot than that of .toml.",
+            )
+    _check_references(suite, dict(zip(runs, plans, strict=True)), path)
+    plan = SuitePlan(name=path.stem, source=source, preset=preset, seed=seed, suite=suite, runs=tuple(runs))
+    return plan, plans
+
+
+def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: list[Starts]) -> None:
+    guesses_s = list(map(run_guess_s, suite_guesses_s(plans, starts)))
+    terminal.say(console, [f"{suite.name}: {suite.suite.description}".removesuffix(": "), ""], "bold")
+    rows = [
+        [plan.experiment, plan.description, duration(seconds) if seconds else "done"]
+        for plan, seconds in zip(plans, guesses_s, strict=True)
+    ]
+    terminal.show_table(console, Table(["Experiment", "What it asks", "Time"], rows))
+    cpus = plans[0].cells[0].cpus
+    lines = [
+        f"Preset {suite.preset}: roughly {duration(sum(guesses_s))} in all, and the first time some builds."
+    ]
+    if suite.suite.profiles:
+        lines.append("The profiles use a container with extra privileges, as `swiftlab profile` does.")
+    terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
+
+
+def _prepare(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> Stop | None:
+    """Gets a run's images ready, or returns why that failed."""
+    try:
+        with engine_errors():
+            running.prepare(console, plan, cluster, run)
+    except BadInput:
+        raise
+    except (LabError, OSError, KeyboardInterrupt) as error:
+        return try_to_save(run, stop_for(error))
+    return None
+
+
+def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: Cluster) -> dict[str, Stop]:
+    """Measures each unfinished run in turn. Returns why any of them stopped early, by name."""
+    runs, shelf, stops = list(folder.runs().values()), Shelf(cluster), {}
+    starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
+    guesses = suite_guesses_s(plans, starts)
+    try:
+        for at, (plan, run) in enumerate(zip(plans, runs, strict=True)):
+            if not starts[at]:
+                continue
+            shelf.expect(plans[at + 1 :])
+            if not (stop := _prepare(console, plan, run, cluster)):
+                later_s = sum(map(run_guess_s, guesses[at + 1 :]))
+                stop = execute(
+                    plan, run, cluster, Progress(console, plan, guesses[at], later_s=later_s), shelf
+                )
+            if not stop:
+                continue
+            stops[plan.experiment] = stop
+            if stop != INTERRUPTED:
+                terminal.say(console, [f"{plan.experiment} stopped. {stop.cause} {stop.remedy}"], "bold red")
+            # The later runs would be saved on the same disk.
+            if stop.kind in (INTERRUPTED.kind, UNSAVED):
+                break
+    finally:
+        cluster.tidy()
+    return stops
+
+
+def publish(console: Console, folder: SuiteFolder, stops: dict[str, Stop] | None = None) -> bool:
+    """Prints the scorecard and then saves the reports. Returns whether every run is complete."""
+    # Imported late: matplotlib adds a second to the start of every other command.
+    from swiftlab.report import overview, suite
+
+    terminal.say(console, ["Writing the reports"])
+    plan, runs = folder.plan(), folder.runs()
+    analyses = {name: running.judge(run, (stops or {}).get(name)) for name, run in runs.items()}
+    summary = summarise(plan, {name: analysis.summary for name, analysis in analyses.items()})
+    # The summary passes on the warnings of complete runs only.
+    strays = (warning for run in runs.values() for warning in run.warnings())
+    summary = summary.model_copy(update={"warnings": tuple(dict.fromkeys((*summary.warnings, *strays)))})
+
+    terminal.say(console, ["", *suite.headlines(summary), ""], "bold")
+    for _, claims in scorecard.groups(summary.claims):
+        terminal.show_table(console, scorecard.table(claims, reasons=False))
+    terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
+
+    for name, run in runs.items():
+        running.write_reports(run, analyses[name])
+    folder.write("summary.json", summary.model_dump_json(indent=2))
+    folder.write("report.md", suite.markdown(plan, summary, analyses))
+    folder.write("report.html", suite.render(plan, summary, analyses))
+    if chart := overview.claims_chart(summary.claims):
+        folder.write("scorecard.svg", chart.svg)
+    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
+    return summary.status == "complete"
+
+
+def _finish(console: Console, folder: SuiteFolder, stops: dict[str, Stop]) -> bool:
+    try:
+        complete = publish(console, folder, stops)
+    except NotSaved:
+        running.offer_resume(console, folder)
+        raise
+    if not complete:
+        running.offer_resume(console, folder)
+    return complete
+
+
+def run(console: Console, source: str, preset: Preset, seed: int, out: Path | None, dry_run: bool) -> bool:
+    suite, plans = plan_suite(source, preset, state.lab_layout(), seed)
+    if out:
+        SuiteFolder.check_free(out)
+    _show_plan(console, suite, plans, [plan.starts() for plan in plans])
+    if dry_run:
+        return True
+    with running.claim_lab() as cluster:
+        folder = SuiteFolder.create(out, suite, plans, describe_host(plans[0], cluster))
+        stops = _measure(console, folder, plans, cluster)
+    return _finish(console, folder, stops)
+
+
+def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
+    runs = list(folder.runs().values())
+    plans = [resuming.plan_again(run, None) for run in runs]
+    starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
+    _show_plan(console, folder.plan(), plans, starts)
+    if dry_run:
+        return True
+    with running.claim_lab() as cluster:
+        stops = _measure(console, folder, plans, cluster)
+    return _finish(console, folder, stops)

@@ -1,0 +1,192 @@
+"""Builds the optional images, each only when what goes into it has changed."""
+
+import hashlib
+import io
+import os
+import re
+import tarfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from swiftlab.backend.docker.cluster import Cluster
+from swiftlab.inputs import sources
+from swiftlab.inputs.catalog import home
+from swiftlab.inputs.sources import Files
+from swiftlab.inputs.syntax import read_toml
+from swiftlab.model.errors import BadInput, LabError, suggest, typed
+from swiftlab.model.plan import Variant
+from swiftlab.text.hiding import in_log
+
+FINGERPRINT = "swiftlab.fingerprint"
+STAND_IN = "swiftlab-stand-in"
+# Compose hands the runner these from Docker's client configuration, as that client does to a build.
+NETWORK_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
+QUOTED_LINES = 20
+# PyPy's images also have Debian's python3, and CPython 2.7's too.
+FIND_PYTHON = "command -v pypy3 || command -v pypy || command -v python || command -v python3 || true"
+
+
+def environment_of(image: dict[str, Any]) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in image["Config"]["Env"] or ())
+
+
+def _shipped(pattern: str, under: Path) -> Files:
+    paths = (path for path in under.glob(pattern) if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(under).as_posix(): path.read_bytes() for path in paths}
+
+
+def _folder(name: str) -> Files:
+    return _shipped("*", home() / "images" / name) | _shipped("*.crt", home() / "images/ca")
+
+
+def _inside(folder: str, files: Files) -> Files:
+    return {f"{folder}/{name}": data for name, data in files.items()}
+
+
+def archive_of(files: Files) -> io.BytesIO:
+    context = io.BytesIO()
+    with tarfile.open(fileobj=context, mode="w") as archive:
+        for name, data in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
+            # A wheel cannot hold a file from before 1980.
+            entry.mtime = time.time()
+            archive.addfile(entry, io.BytesIO(data))
+    context.seek(0)
+    return context
+
+
+def telling_lines(log: str) -> list[str]:
+    """The end of the failed step, less the builder's own lines, colours and secrets."""
+    step = re.split(r"(?m)^ ---> Running in \w+$", log)[-1]
+    lines = re.sub(r"\x1b\[\d*m", "", step).splitlines()
+    lines = [line for line in lines if line.strip() and not line.startswith("Removing intermediate")]
+    return [in_log(line)[:300] for line in lines[-QUOTED_LINES:]]
+
+
+class Builder:
+    def __init__(self, cluster: Cluster, say: Callable[[str], None]) -> None:
+        self._cluster, self._say = cluster, say
+        self._repository = f"{cluster.image_prefix}-swift"
+        self._runner = f"{cluster.image_prefix}-runner"
+
+    def inspect(self, name: str, remedy: str = f"`{typed()} run` builds the lab's images.") -> dict[str, Any]:
+        if details := self._cluster.inspect_image(name):
+            return details
+        raise LabError(f"There is no image {name}.", remedy)
+
+    def _build(self, name: str, what: str, files: Files, base: str, arguments: dict[str, str]) -> None:
+        """The image carries a fingerprint of all that went into it."""
+        inputs = (self.inspect(base)["Id"], sorted(files.items()), arguments)
+        fingerprint = hashlib.sha256(repr(inputs).encode()).hexdigest()
+        known = self._cluster.inspect_image(name)
+        if known and (known["Config"]["Labels"] or {}).get(FINGERPRINT) == fingerprint:
+            return
+
+        self._say(f"Building {what}, which can take a few minutes")
+        proxies = {key: value for key, value in os.environ.items() if key.lower() in NETWORK_PROXIES}
+        log = self._cluster.build(archive_of(files), name, proxies | arguments, {FINGERPRINT: fingerprint})
+        if log is not None:
+            raise LabError(
+                f"The build of {what} failed.",
+                "Its last lines follow. If a download failed behind a proxy, put its CA in images/ca/."
+                + "".join(f"\n  build | {line}" for line in telling_lines(log)),
+                "unavailable",
+            )
+        # Or every edit of a middleware would leave an image behind.
+        if known:
+            self._cluster.drop_image(known["Id"])
+
+    def _debian(self) -> str:
+        return environment_of(self.inspect(self._runner))["SWIFTLAB_BASE"]
+
+    def _base(self, variant: Variant, wanted: str) -> str:
+        if self._cluster.inspect_image(wanted):
+            return wanted
+        recipe = read_toml(home() / "images/stand-ins/recipes.toml").get(wanted)
+        # Only in a lab that has found no registry: a stand-in must not slip in over a passing refusal.
+        if recipe and self._debian().startswith(f"{STAND_IN}:"):
+            name = f"{STAND_IN}:{recipe['package']}-{recipe['suite']}"
+            mirror = os.environ.get("SWIFTLAB_DEBIAN_MIRROR", "")
+            arguments = {"DEBIAN_BASE": self._debian(), "MIRROR": mirror}
+            arguments |= {"SUITE": recipe["suite"], "NAME": recipe["package"]}
+            files = _shipped("*", home() / "images/stand-ins")
+            self._build(name, f"a stand-in for {wanted}", files, self._debian(), arguments)
+            return name
+        self._say(f"Pulling {wanted}")
+        if refusal := self._cluster.pull(wanted):
+            raise LabError(
+                f"The base of '{variant.name}', {wanted}, cannot be pulled: {in_log(refusal)[-300:]}",
+                f"Check its name. If it needs a login, run `docker pull {wanted}` first.",
+                "unavailable",
+            )
+        return wanted
+
+    def _runtime(self, variant: Variant) -> str:
+        name = f"{self._repository}:{variant.runtime}"
+        if not variant.base:
+            if not self._cluster.inspect_image(name):
+                raise BadInput(
+                    f"variants.{variant.name}.runtime is '{variant.runtime}', but there is no image {name}.",
+                    suggest(variant.runtime, self._cluster.image_tags(self._repository)),
+                )
+            return name
+        base = self._base(variant, variant.base)
+        python = variant.python or self._cluster.run_once(base, ["-c", FIND_PYTHON], entrypoint="sh").strip()
+        if not python:
+            raise BadInput(
+                f"variants.{variant.name}.base is {variant.base}, which has no Python on its PATH.",
+                "Use another image, or name its interpreter with `python`.",
+            )
+        files = _shipped("images/swift/**/*", home()) | _shipped("images/ca/*", home())
+        files |= _shipped("images/stand-ins/toolchain", home())
+        files["Dockerfile"] = files["images/swift/Dockerfile"]
+        arguments = {"DEBIAN_BASE": self._debian(), "RUNTIME_BASE": base, "PYTHON": python}
+        self._build(name, f"Swift on {variant.base}", files, base, arguments)
+        return name
+
+    def variant(self, variant: Variant) -> tuple[str, dict[str, str]]:
+        """The image's name, and what tells the state of the user's own code in it."""
+        runtime, own, identities = self._runtime(variant), Files(), {}
+        if variant.image_tag == variant.runtime:
+            return runtime, {}
+        files = _folder("extras")
+        if variant.extras:
+            own["extras.txt"] = files[f"{variant.extras}.txt"]
+        if variant.swift:
+            own["swift.txt"] = f"swift=={variant.swift}\n".encode()
+        if variant.swift_source:
+            found = sources.read_swift(Path(variant.swift_source), variant.swift_ref, variant.name)
+            own |= _inside("swift", found.files) | {
+                "swift.version": sources.swift_version(found.files).encode()
+            }
+            identities["Swift's source"] = found.identity
+        if variant.packages:
+            own["packages.txt"] = "\n".join(variant.packages).encode()
+        if variant.needs_tuning:
+            found = sources.read_middleware(home() / "middleware")
+            own |= _inside("tuning", found.files)
+            identities["swiftlab-tuning's source"] = found.identity
+        if variant.middleware_folder:
+            found = sources.read_middleware(Path(variant.middleware_folder))
+            own |= _inside("middleware", found.files)
+            identities["middleware folder"] = found.identity
+        name, what = f"{self._repository}:{variant.image_tag}", f"the variant '{variant.name}'"
+        self._build(name, what, files | _inside("own", own), runtime, {"BASE": runtime})
+        return name, identities
+
+    def named(self, variant: Variant) -> None:
+        """Also tags a shipped variant's image with its name, by which compose.yaml finds it."""
+        self._cluster.tag(self.variant(variant)[0], self._repository, variant.name)
+
+    def toolbox(self) -> str:
+        name, base = f"{self._cluster.image_prefix}-toolbox", self._debian()
+        self._build(name, "the toolbox", _folder("toolbox"), base, {"BASE": base})
+        return name
+
+    def tools(self) -> str:
+        name = f"{self._cluster.image_prefix}-tools"
+        self._build(name, "the profilers and clients", _folder("tools"), self._runner, {"BASE": self._runner})
+        return name

@@ -1,0 +1,98 @@
+"""The commands that read shipped files and saved runs."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from swiftlab.analysis.compare import changes, differences, unfinished, unknowns
+from swiftlab.app import running, suites
+from swiftlab.backend.docker import state
+from swiftlab.backend.docker.cluster import Cluster, engine_errors
+from swiftlab.cli.options import console
+from swiftlab.inputs import catalog
+from swiftlab.model.errors import BadInput, LabError
+from swiftlab.report import terminal
+from swiftlab.report.wording import Table
+from swiftlab.ssbench import compare as single_runs
+from swiftlab.ssbench import figures
+from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
+from swiftlab.text.escaping import printable
+
+Run = Annotated[Path, typer.Argument(help="A run folder.")]
+NO_INTERVAL = (
+    "To say whether two ratios agree, each must be valid and have all its planned trials, two or more. "
+    "The smoke preset and a study of errors never can."
+)
+
+
+def _tidy_after_killed_run() -> None:
+    """Commands that need no cluster must still work where there is none."""
+    with suppress(LabError, OSError), state.run_lock(patience_s=0) as idle, engine_errors():
+        if idle:
+            Cluster().tidy()
+
+
+def list_shipped() -> None:
+    """List the shipped experiments, suites and variants."""
+    _tidy_after_killed_run()
+    experiments = [[name, found.description] for name, found in catalog.shipped_experiments().items()]
+    terminal.show_table(console, Table(["Experiment", "What it asks"], experiments))
+    shipped = [[name, found.description] for name, found in catalog.shipped_suites().items()]
+    terminal.show_table(console, Table(["Suite", "What it runs"], shipped))
+    variants = [[name, found.description] for name, found in catalog.shipped_variants().items()]
+    terminal.show_table(console, Table(["Variant", "What it is"], variants))
+
+
+def report(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="A run folder (default: results/latest), or ssbench's .stat.gz files."),
+    ] = None,
+) -> None:
+    """Judge a saved run again and rewrite its reports, or compare ssbench's results files."""
+    _tidy_after_killed_run()
+    paths = paths or [LATEST]
+    if len(paths) == 1 and not paths[0].is_file() and paths[0].suffix not in (".gz", ".stat"):
+        if SuiteFolder.is_at(paths[0]):
+            suites.publish(console, SuiteFolder(paths[0]))
+        else:
+            running.publish(console, RunFolder.open(paths[0]))
+        return
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise BadInput(
+            f"{folder} is a folder.", "Give one run folder, or only files. `compare` takes two runs."
+        )
+    runs = {f"Run {n}": figures.load(path, single_runs.PERCENTILE) for n, path in enumerate(paths, 1)}
+    for (label, found), path in zip(runs.items(), paths, strict=True):
+        terminal.say(console, [printable(f"{label}: {path} ({found.header.scenario.name})")])
+    console.print()
+    terminal.show_table(console, single_runs.table(runs))
+    terminal.say(console, (f"Warning: {printable(line)}" for line in single_runs.warnings(runs)), "yellow")
+    terminal.say(console, single_runs.LIMITS)
+
+
+def compare(first: Run, second: Run) -> None:
+    """Say whether two runs agree, and what differed between them."""
+    _tidy_after_killed_run()
+    folders = [RunFolder.open(path) for path in (first, second)]
+    runs = [running.judge(folder) for folder in folders]
+    terminal.say(console, unfinished(*runs), "bold red")
+    terminal.say(console, (f"Warning: {line}" for folder in folders for line in folder.warnings()), "yellow")
+    found = changes(*runs)
+    if not found:
+        raise BadInput(
+            f"{first} and {second} have no comparison in common.",
+            f"The first has {', '.join(runs[0].plan.names)} and the second {', '.join(runs[1].plan.names)}. "
+            "Both need finished trials of the same variants, baseline and sweep.",
+        )
+    terminal.show_changes(console, found)
+    if not all(change.bounds for change in found):
+        terminal.say(console, [NO_INTERVAL])
+    notes = [f"Warning: {difference}" for difference in differences(*runs)]
+    terminal.say(console, notes or ["Host, images and plan are the same in both."], "yellow" if notes else "")
+    if hidden := unknowns(*runs):
+        terminal.say(
+            console, [f"Secrets are not saved, so it is not known if these differ: {'; '.join(hidden)}."]
+        )

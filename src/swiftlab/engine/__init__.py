@@ -1,0 +1,1 @@
+"""The steps of a trial, on any back end and any clock."""

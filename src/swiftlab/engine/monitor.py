@@ -1,0 +1,82 @@
+"""Samples every tier once a second, and stops a trial that can no longer be trusted."""
+
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from swiftlab.model.errors import LabError
+from swiftlab.model.saved import Telemetry
+
+SAMPLE_EVERY_S = 1.0
+MAX_GAP_S = 5.0
+# Wide enough for the steps that time sync makes in a virtual machine.
+MAX_CLOCK_JUMP_S = 10.0
+DISK_RESERVE_BYTES = 500 * 2**20
+# Requests under way are still written after the load stops.
+DISK_RESERVE_S = 10
+
+Probe = Callable[[], Mapping[str, float]]
+
+
+def require_awake(monotonic_step_s: float, wall_step_s: float) -> None:
+    """A suspended host stops the monotonic clock but not the wall clock. A paused VM may stop neither."""
+    if monotonic_step_s > MAX_GAP_S or abs(wall_step_s - monotonic_step_s) > MAX_CLOCK_JUMP_S:
+        raise LabError(
+            f"The lab lost {max(monotonic_step_s, abs(wall_step_s)):.0f} s: "
+            "the machine was suspended or frozen, or its clock was set.",
+            "Keep it awake during a run, with `systemd-inhibit` on Linux or `caffeinate` on macOS.",
+            "suspended",
+        )
+
+
+def require_space(free_bytes: float, needed_bytes: float) -> None:
+    if free_bytes < DISK_RESERVE_BYTES + needed_bytes:
+        raise LabError(
+            f"Docker's disk is nearly full: {free_bytes / 2**20:,.0f} MB are free, "
+            f"and the run needs {(DISK_RESERVE_BYTES + needed_bytes) / 2**20:,.0f} MB to go on.",
+            "Free some space, or use smaller objects or a shorter preset.",
+            "disk",
+        )
+
+
+class Monitor:
+    def __init__(self, probes: Mapping[str, Probe], after_sample: Callable[[], None]) -> None:
+        self._probes = probes
+        self._after_sample = after_sample
+        self._columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+
+    def _before(self, column: str, samples: int) -> float:
+        """A column's value so many samples before the latest, or its first."""
+        return self._columns[column][-samples - 1 :][0]
+
+    def sample(self) -> float:
+        row = {"t": time.monotonic(), "wall": time.time()}
+        for source, probe in self._probes.items():
+            row |= {f"{source}.{name}": value for name, value in probe().items()}
+        for name, value in row.items():
+            self._columns[name].append(value)
+        require_awake(row["t"] - self._before("t", 1), row["wall"] - self._before("wall", 1))
+        self._after_sample()
+        free = row["host.disk_free_bytes"]
+        require_space(free, max(0, self._before("host.disk_free_bytes", DISK_RESERVE_S) - free))
+        return row["t"]
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (due := self._columns["t"][-1] + SAMPLE_EVERY_S) < end:
+            time.sleep(max(0, due - time.monotonic()))
+            self.sample()
+        time.sleep(max(0, end - time.monotonic()))
+
+    def keep_up(self) -> None:
+        """Takes a sample if one is due. Long work calls this often, or it would pass for a suspended host."""
+        if self._columns["t"][-1] + SAMPLE_EVERY_S < time.monotonic():
+            self.sample()
+
+    def telemetry(self, *only: str) -> Telemetry:
+        """The samples so far: every column, or the times and those of the named columns that exist."""
+        names = [name for name in self._columns if not only or name in ("t", *only)]
+        return Telemetry({name: np.array(self._columns[name]) for name in names})

@@ -1,0 +1,1 @@
+"""What sends requests to a proxy: the built-in generator, and upstream ssbench."""

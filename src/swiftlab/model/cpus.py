@@ -1,0 +1,129 @@
+"""Divides a host's CPUs between the proxies and everything else. Pure."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from swiftlab.model.base import Frozen
+from swiftlab.model.errors import BadInput
+
+ARTICLE_PROXY_CORES = 10
+MIN_SUPPORT_CORES = 4
+STORAGE_NODES = 3
+# The proxies cannot keep more than this busy, and each worker costs memory.
+MAX_STORAGE_WORKERS = 8
+
+
+class CpuPlan(Frozen):
+    """Logical CPU numbers. "Support" is storage, memcached and the generator."""
+
+    proxy: tuple[int, ...]
+    support: tuple[int, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def proxy_workers(self) -> int:
+        return len(self.proxy)
+
+    @property
+    def storage_workers(self) -> int:
+        return min(math.ceil(len(self.support) / STORAGE_NODES), MAX_STORAGE_WORKERS)
+
+    @property
+    def generator_threads(self) -> int:
+        return math.ceil(len(self.proxy) / 8)
+
+    @property
+    def every(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.proxy, *self.support}))
+
+    @property
+    def shared(self) -> bool:
+        return self.proxy == self.support
+
+    def describe(self) -> str:
+        return (
+            f"proxies on CPU {format_cpuset(self.proxy)}; "
+            f"storage, memcached and the generator on CPU {format_cpuset(self.support)}"
+        )
+
+
+def parse_cpuset(text: str) -> tuple[int, ...]:
+    """Reads the kernel's list format, such as "0-3,8"."""
+    cpus: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,4})(?:-(\d{1,4}))?\s*", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"{text!r} is not a list of CPUs")
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return tuple(sorted(cpus))
+
+
+def format_cpuset(cpus: Iterable[int]) -> str:
+    runs: list[list[int]] = []
+    for cpu in sorted(cpus):
+        if runs and runs[-1][-1] == cpu - 1:
+            runs[-1].append(cpu)
+        else:
+            runs.append([cpu])
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def plan_cpus(
+    cores: Sequence[Sequence[int]], proxy_cores: int | None = None, source: str = "proxy_cores"
+) -> CpuPlan:
+    """`cores` lists the usable logical CPUs of each physical core. `source` names the override."""
+    ordered = sorted(sorted(core) for core in cores)
+    cpus = [cpu for core in ordered for cpu in core]
+    most = max(1, len(cpus) - 1)
+    if proxy_cores is not None and not 1 <= proxy_cores <= most:
+        raise BadInput(
+            f"{source} is {proxy_cores}, but the lab has {len(cpus)} CPU(s), and storage needs one.",
+            f"Set it to a number from 1 to {most}, or leave it out.",
+        )
+    if len(cpus) == 1:
+        note = "With one CPU every tier shares it, and only a quota can make the proxy the limit."
+        return CpuPlan(proxy=tuple(cpus), support=tuple(cpus), notes=(note,))
+
+    roomy = len(cpus) >= ARTICLE_PROXY_CORES + MIN_SUPPORT_CORES
+    wanted = proxy_cores or (ARTICLE_PROXY_CORES if roomy else len(cpus) // 2)
+    # Whole physical cores, since work on one SMT sibling slows the other.
+    proxy: list[int] = []
+    for core in ordered:
+        if len(proxy) + len(core) <= wanted:
+            proxy += core
+    notes = []
+    if not proxy or (proxy_cores and len(proxy) < wanted):
+        proxy += [cpu for cpu in cpus if cpu not in proxy][: wanted - len(proxy)]
+        notes.append("The proxies share a physical core with storage (SMT), so each slows the other.")
+    if not roomy and not proxy_cores:
+        notes.append(
+            f"A full-size proxy has {ARTICLE_PROXY_CORES} cores, which takes "
+            f"{ARTICLE_PROXY_CORES + MIN_SUPPORT_CORES} CPUs. The lab has {len(cpus)}, "
+            f"so it is scaled down to {len(proxy)} (SWIFTLAB_PROXY_CORES overrides this)."
+        )
+    support = sorted(set(cpus) - set(proxy))
+    return CpuPlan(proxy=tuple(sorted(proxy)), support=tuple(support), notes=tuple(notes))
+
+
+class Layout(Frozen):
+    """The CPUs that the lab may use, and the user's wish for the proxies' share."""
+
+    cores: tuple[tuple[int, ...], ...]
+    proxy_cores: int | None = None
+
+    def plan(
+        self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores", at_least: int = 1
+    ) -> CpuPlan:
+        """An experiment's own `proxy_cores` beats the lab's."""
+        if proxy_cores is None:
+            proxy_cores, source = self.proxy_cores, "SWIFTLAB_PROXY_CORES"
+        usual = plan_cpus(self.cores, proxy_cores, source)
+        if len(usual.proxy) >= at_least:
+            return usual
+        if len(usual.every) > at_least:
+            return plan_cpus(self.cores, at_least, source)
+        note = (
+            f"The proxies need {at_least} CPUs and the lab has {len(usual.every)}, so all tiers share them."
+        )
+        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))

@@ -1,0 +1,268 @@
+"""Everything that a run will do, as planning/ resolves it."""
+
+import hashlib
+import math
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
+
+from swiftlab.model.base import Frozen
+from swiftlab.model.claim import Claim
+from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.metrics import Study
+from swiftlab.model.scenario import Scenario
+from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Mode, Preset, Timing
+from swiftlab.text import hiding
+from swiftlab.text.secret_names import fetched_as_secrets
+
+FORMAT = 1
+CHUNK_BYTES = 65_536
+DEFAULT_WARM_REQUESTS = 1000
+# The least warm-up of a workload. In less, a slow JIT's first level would pass for its last.
+LEAST_WARM_UP_S = 25
+# How proxy-server.conf names a filter of the package in middleware/.
+TUNING = "egg:swiftlab-tuning#"
+
+Sections = dict[str, dict[str, str]]
+# Each start of proxies, in order: the trial's number, and the cells that they serve.
+Starts = list[tuple[int, list[int]]]
+Profiler = Literal["py-spy", "vmprof"]
+
+
+def merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
+    merged: Sections = {}
+    for layer in layers:
+        for section, values in layer.items():
+            merged.setdefault(section, {}).update(values)
+    return merged
+
+
+class Workload(Frozen):
+    """The program is part of the plan, so that an edit cannot reach a run that has begun."""
+
+    name: str
+    program: str
+
+
+class Variant(Frozen):
+    name: str
+    runtime: str
+    # Of a runtime that the runner builds. Compose builds the others.
+    base: str | None = None
+    python: str | None = None
+    swift: str | None = None
+    swift_source: str | None = None
+    swift_ref: str | None = None
+    extras: str | None = None
+    packages: tuple[str, ...] = ()
+    middleware_folder: str | None = None
+    # An existing cluster, of which the lab starts nothing.
+    auth_url: str | None = None
+    credentials: str | None = None
+    profiler: Profiler = "py-spy"
+    warm_requests: int
+    settings: Sections
+    environment: dict[str, str]
+    keystone: bool = False
+    # None leaves it as the host has it, unchecked.
+    aslr: bool | None = None
+    pinned: bool = False
+    parameters: dict[str, Any] = {}
+
+    @property
+    def needs_tuning(self) -> bool:
+        return any(values.get("use", "").startswith(TUNING) for values in self.settings.values())
+
+    @property
+    def image_tag(self) -> str:
+        """By the recipe and not by the files' content, so that a rebuild replaces the image."""
+        own = (self.swift, self.swift_source, self.swift_ref, self.packages, self.middleware_folder)
+        digest = hashlib.sha256(repr(own).encode()).hexdigest()[:12] if any(own) else None
+        return "-".join(filter(None, (self.runtime, self.extras, "tuning" * self.needs_tuning, digest)))
+
+    @property
+    def role(self) -> str:
+        """Its image's key in environment.json."""
+        return f"proxy:{self.image_tag}"
+
+    def secrets(self) -> list[str]:
+        settings = {f"{s}.{key}": value for s, own in self.settings.items() for key, value in own.items()}
+        tables = self.environment, self.parameters, settings
+        return [part for table in tables for item in table.items() for part in hiding.secrets_in(*item)]
+
+
+class Cell(Frozen):
+    factors: dict[str, Any]
+    scenario: Scenario
+    variants: tuple[Variant, ...]
+    limits: Limits
+    load: Load = Load()
+    cluster: ClusterShape = ClusterShape()
+    warm_factor: float = 1
+    measure_factor: float = 1
+    max_trials: int | None = None
+    cpus: CpuPlan
+
+    @property
+    def operations(self) -> str:
+        return repr([self.scenario.profile_of(size) for size in self.scenario.used_sizes()])
+
+    @property
+    def streams(self) -> bool:
+        """Whether objects span several of the proxy's chunks, and so run loops that small ones do not."""
+        return any(size.size_max > CHUNK_BYTES for size in self.scenario.used_sizes())
+
+    @property
+    def can_saturate(self) -> bool:
+        return not self.load.rate and self.scenario.user_count > 1
+
+    @property
+    def work(self) -> str:
+        """The same for cells that differ only in users, rate or limits, and so share one warm-up."""
+        return self.scenario.model_dump_json(exclude={"user_count"}) + self.load.body + self.load.popularity
+
+    def proxies_key(self, number: int) -> str:
+        """Equal where one cell could use another's proxies. Each trial's number keeps a start of its own."""
+        variants = [variant.model_dump(exclude={"warm_requests"}) for variant in self.variants]
+        return repr((variants, self.cpus.proxy, self.cluster, self.operations, number))
+
+    def workers(self, variant: int) -> int:
+        settings = self.variants[variant].settings
+        places = ("DEFAULT", "set workers"), ("app:proxy-server", "set workers"), ("DEFAULT", "workers")
+        own = next(
+            (settings[section][key] for section, key in places if key in settings.get(section, ())), ""
+        )
+        return max(1, int(own)) if own.isdecimal() else self.cpus.proxy_workers
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from _strings([*value, *value.values()])
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _strings(inner)
+    elif isinstance(value, str):
+        yield value
+
+
+def _hidden(data: dict[str, Any]) -> dict[str, Any]:
+    """Hides the secrets in a plan's fields, and remembers them so that no later output can quote them."""
+    variants = [variant for cell in data["cells"] for variant in cell["variants"]]
+    confs = [*(variant["settings"] for variant in variants), data["proxy_conf"]]
+    parts = [part for claim in data["claims"] for part in (claim, *claim["also"])]
+    tables = [("", cell["factors"]) for cell in data["cells"]]
+    tables += [("", part[key]) for part in parts for key in ("cell", "against")]
+    tables += [("", variant[key]) for variant in variants for key in ("environment", "parameters")]
+    tables += [(f"{section}.", values) for conf in confs for section, values in conf.items()]
+    numbering, fetched = hiding.Numbering(), {name for conf in confs for name in fetched_as_secrets(conf)}
+    for prefix, table in tables:
+        table.update({key: numbering.hide(prefix + key, value, fetched) for key, value in table.items()})
+    hiding.remember(numbering.secrets(), public=_strings(data | {"description": None, "workload": None}))
+    return data
+
+
+class Plan(Frozen):
+    """Only the planner's own plan holds secrets. One that is read from a file has them hidden."""
+
+    holds_secrets: bool = Field(False, exclude=True)
+    format: int = FORMAT
+    experiment: str
+    source: str
+    description: str
+    preset: Preset
+    seed: int
+    driver: DriverName = "builtin"
+    # The user's own ssbench-master, in place of the optional image's.
+    ssbench_master: str | None = None
+    study: Study = "speed"
+    mode: Mode
+    workload: Workload | None = None
+    share_proxies: bool = False
+    interleave: bool = False
+    baseline: str
+    margin: float
+    fail_if_slower: float | None = None
+    # What repeats the run, where that is not `run` or `profile` with the source.
+    command: tuple[str, ...] = ()
+    timing: Timing
+    claims: tuple[Claim, ...]
+    proxy_conf: Sections
+    cells: tuple[Cell, ...]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _hide_unless_held(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Earlier versions saved some secrets, which must not reach what is made from their runs."""
+        plan = validate(data)
+        hidden = _hidden(plan.model_dump())
+        return plan if plan.holds_secrets else validate(hidden)
+
+    @property
+    def names(self) -> list[str]:
+        return [variant.name for variant in self.cells[0].variants]
+
+    @property
+    def has_remote(self) -> bool:
+        return any(variant.auth_url for variant in self.cells[0].variants)
+
+    def without_secrets(self) -> "Plan":
+        return Plan.model_validate(self.model_dump())
+
+    def start_order(self, trial: int) -> list[int]:
+        """Each variant starts first, and gets each set of containers, equally often."""
+        return balanced_orders(len(self.names), trial + 1, f"{self.seed}")[trial]
+
+    def trials(self, cell: Cell) -> int:
+        return min(self.timing.trials, cell.max_trials or self.timing.trials)
+
+    @property
+    def total_trials(self) -> int:
+        return sum(map(self.trials, self.cells))
+
+    def starts(self) -> Starts:
+        if not self.share_proxies:
+            each = [(n, [at]) for at, cell in enumerate(self.cells) for n in range(self.trials(cell))]
+            return sorted(each) if self.interleave else each
+
+        # A JIT gains a little for long after its warm-up, so no cell may always come last.
+        def shuffled(group: list[int], number: int) -> list[int]:
+            order = balanced_orders(len(group), number + 1, f"{self.seed}/cells")[number]
+            return [group[at] for at in order if number < self.trials(self.cells[group[at]])]
+
+        # Code that a JIT has fitted to reading is not what it would have made for writing.
+        mixes: dict[str, dict[str, list[int]]] = {}
+        for index, cell in enumerate(self.cells):
+            mixes.setdefault(cell.operations, {}).setdefault(cell.work, []).append(index)
+        return [
+            (number, cells)
+            for works in mixes.values()
+            for number in range(self.timing.trials)
+            if (cells := [cell for group in works.values() for cell in shuffled(group, number)])
+        ]
+
+    def measure_s(self, cell: Cell) -> float:
+        return self.timing.measure_s * cell.measure_factor
+
+    def slices(self, cell: Cell, trial: int) -> list[tuple[tuple[int, ...], float]]:
+        """Which variants are measured, and for how many seconds, in order."""
+        count, seconds = len(self.names), self.measure_s(cell)
+        if self.mode == "duet":
+            return [(tuple(range(count)), seconds)]
+        # A lock-out outlasts a pause, so a second slice would only show the first one's end.
+        if self.study == "errors":
+            return [((variant,), seconds) for variant in self.start_order(trial)]
+        rounds = count * math.ceil(seconds / self.timing.slice_s / count)
+        orders = balanced_orders(count, rounds, f"{self.seed}/{trial}")
+        return [((variant,), seconds / rounds) for order in orders for variant in order]
+
+
+def balanced_orders(count: int, rounds: int, seed: str) -> list[list[int]]:
+    """Rows of random Latin squares: in each `count` rounds, every variant has every position once."""
+    rng = random.Random(seed)
+    orders: list[list[int]] = []
+    while len(orders) < rounds:
+        first = rng.sample(range(count), count)
+        orders += [first[shift:] + first[:shift] for shift in rng.sample(range(count), count)]
+    return orders[:rounds]

@@ -1,0 +1,29 @@
+"""A suite: several experiments that run in turn and end in one scorecard."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from swiftlab.model.base import Frozen
+from swiftlab.model.metrics import Metric
+
+
+class SuiteFigure(Frozen):
+    title: str
+    experiment: str
+    chart: Literal["scatter", "gain", "ratios", "deviations"]
+    cell: dict[str, Any] = {}
+    metric: Metric = "throughput"
+
+
+class Suite(Frozen):
+    description: str = ""
+    # Shipped names, or files beside the suite's.
+    experiments: tuple[str, ...] = Field(min_length=1, max_length=100)
+    # Shipped variants, each as by `swiftlab profile`.
+    profiles: tuple[str, ...] = ()
+    # The scorecard's order.
+    claims: tuple[str, ...] = ()
+    figures: tuple[SuiteFigure, ...] = ()
+    # How the lab differs from the rig behind the claims.
+    differences: tuple[str, ...] = ()

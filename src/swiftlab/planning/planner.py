@@ -1,0 +1,338 @@
+"""Resolves an experiment against a host into a plan, and refuses what cannot work. Pure."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import Any
+
+from swiftlab.inputs.catalog import Inputs
+from swiftlab.inputs.experiment import Overrides, SweepBlock
+from swiftlab.inputs.validation import validate
+from swiftlab.inputs.variant import SweptVariant, VariantFile
+from swiftlab.model.claim import Claim, Part, check_claims
+from swiftlab.model.cpus import Layout
+from swiftlab.model.errors import BadInput, suggest
+from swiftlab.model.metrics import Study
+from swiftlab.model.plan import Cell, Plan, merge
+from swiftlab.model.scenario import Scenario
+from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, Timing
+from swiftlab.planning.variants import resolve_variant
+from swiftlab.text.hiding import Numbering
+from swiftlab.text.secret_names import fetched_as_secrets
+
+MAX_CELLS = 256
+PRESETS: dict[Preset, Timing] = {
+    "smoke": Timing(trials=2, ramp_s=1, warm_max_s=2, measure_s=2, slice_s=1),
+    "quick": Timing(trials=6, measure_s=12),
+    "full": Timing(trials=12, measure_s=20, warm_factor=2, warm_max_s=600),
+    "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900, warm_factor=2),
+}
+
+
+def _apply(overrides: Overrides, scenario: Scenario) -> Scenario:
+    changes = overrides.model_dump(exclude_none=True)
+    size_changes: dict[str, Any] = {}
+    if (size := changes.pop("object_size", None)) is not None:
+        size_changes |= {"size_min": size, "size_max": size}
+    if "initial_files" in changes:
+        changes["initial_files"] = {size.name: overrides.initial_files for size in scenario.used_sizes()}
+    if "crud_profile" in changes:
+        size_changes["crud_profile"] = None
+    sizes = tuple(size.model_copy(update=size_changes) for size in scenario.sizes)
+    return scenario.model_copy(update=changes | {"sizes": sizes})
+
+
+def _resolve_cell(
+    point: dict[tuple[str, ...], Any], block: SweepBlock, inputs: Inputs, layout: Layout
+) -> Cell:
+    experiment = inputs.experiment
+
+    def swept(table: str) -> dict[str, Any]:
+        return {key[1]: value for key, value in point.items() if key[0] == table}
+
+    source = f"{inputs.source}: sweep"
+    overrides = validate(Overrides, dict(experiment.overrides) | swept("overrides"), f"{source}.overrides")
+    limits = validate(Limits, dict(experiment.cpu) | swept("cpu"), f"{source}.cpu")
+    load = validate(Load, dict(experiment.load) | swept("load"), f"{source}.load")
+    cluster = validate(ClusterShape, dict(experiment.cluster) | swept("cluster"), f"{source}.cluster")
+    settings = merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
+    checked = overrides.model_dump(mode="json") | dict(limits) | dict(load) | dict(cluster)
+    shared = validate(SweptVariant, swept("variant"), f"{source}.variant").model_dump(exclude_none=True)
+    checked |= shared | {"rate": load.rate or "off"}
+    factors = {
+        ".".join(key[1:]): value if key[0] in ("settings", "parameters") else checked[key[1]]
+        for key, value in point.items()
+    }
+
+    if limits.proxy_cores and limits.proxy_cores < limits.min_proxy_cores:
+        raise BadInput(f"{inputs.source}: cpu.proxy_cores is under cpu.min_proxy_cores.", "Keep one of them.")
+    cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores", limits.min_proxy_cores)
+    if isinstance(limits.quota, float) and limits.quota > len(cpus.proxy):
+        raise BadInput(
+            f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",
+            'Lower it, or use "off".',
+        )
+
+    def changed(own: VariantFile) -> VariantFile:
+        parameters = experiment.parameters | own.parameters | swept("parameters")
+        return own.model_copy(update=shared | {"parameters": parameters})
+
+    variants = tuple(
+        resolve_variant(name, changed(own), settings, inputs) for name, own in experiment.variants.items()
+    )
+    scenario = _apply(overrides, inputs.scenario)
+    return Cell(
+        factors=factors,
+        scenario=scenario,
+        variants=variants,
+        limits=limits,
+        load=load,
+        cluster=cluster,
+        warm_factor=block.warm_factor,
+        measure_factor=block.measure_factor,
+        max_trials=block.max_trials,
+        cpus=cpus,
+    )
+
+
+def _check_for_ssbench(cell: Cell, source: str) -> None:
+    keys = [f"load.{key}" for key in cell.load.model_dump(exclude_defaults=True)]
+    if keys := keys + ["cpu.generator_quota"] * bool(cell.limits.generator_quota):
+        raise BadInput(
+            f"{source}: '{keys[0]}' needs the built-in generator.", "Remove it, or leave --driver out."
+        )
+
+
+def _check_swept_once(block: SweepBlock, inputs: Inputs) -> None:
+    """The sweep would override a variant's own value, and so remove the difference that was asked about."""
+    variants = inputs.experiment.variants
+    parents = [inputs.shipped_variants.get(v.extends or name, VariantFile()) for name, v in variants.items()]
+    differing = {key for key in SweptVariant.model_fields if len({getattr(p, key) for p in parents}) > 1}
+    for name, own in variants.items():
+        given = own.model_fields_set | differing | ({"runtime"} if own.base else set())
+        clashes = [f"variant.{key}" for key in block.variant if key in given or own.auth_url]
+        if clashes := clashes + [f"parameters.{key}" for key in block.parameters if key in own.parameters]:
+            raise BadInput(
+                f"{inputs.source}: 'sweep.{clashes[0]}' would replace that of the variant '{name}'.",
+                "Set it in the sweep or in the variants, and not in both.",
+            )
+
+
+def _resolve_sweep(block: SweepBlock, inputs: Inputs, layout: Layout) -> list[Cell]:
+    tables = {"overrides": block.overrides, "cpu": block.cpu, "load": block.load, "cluster": block.cluster}
+    tables |= {"variant": block.variant, "parameters": block.parameters}
+    axes: dict[tuple[str, ...], list[Any]] = {
+        (name, key): values for name, table in tables.items() for key, values in table.items()
+    }
+    axes |= {("settings", name, k): v for name, section in block.settings.items() for k, v in section.items()}
+    _check_swept_once(block, inputs)
+    _check_count(math.prod(map(len, axes.values())), inputs.source)
+    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    return [_resolve_cell(point, block, inputs, layout) for point in points]
+
+
+def _check_count(count: int, source: str) -> None:
+    if count > MAX_CELLS:
+        raise BadInput(f"{source}: 'sweep' has {count} cells.", f"Keep it to {MAX_CELLS} or fewer.")
+
+
+def _resolve_cells(inputs: Inputs, preset: Preset, layout: Layout) -> tuple[list[Cell], list[Cell]]:
+    """The preset's cells, and those of all presets."""
+    experiment, source = inputs.experiment, inputs.source
+    if experiment.sweeps and "sweep" in experiment.model_fields_set:
+        raise BadInput(f"{source} has both 'sweep' and 'sweeps'.", "Make [sweep] one more [[sweeps]].")
+    cells: list[Cell] = []
+    every: list[Cell] = []
+    for block in experiment.sweeps or [SweepBlock(**dict(experiment.sweep))]:
+        found = _resolve_sweep(block, inputs, layout)
+        every += found
+        cells += found if preset in (block.presets or [preset]) else []
+        _check_count(len(cells), source)
+    if not cells:
+        raise BadInput(
+            f"{source}: none of 'sweeps' is for the preset {preset}.", "Add it to one's `presets`."
+        )
+    if any(cell.factors == other.factors for cell, other in itertools.combinations(cells, 2)):
+        raise BadInput(f"{source}: 'sweep' gives a cell twice.", "List each value once.")
+    return cells, every
+
+
+class _Labels:
+    """Hides swept secrets in the factors by which cells are named, and by which claims pick them."""
+
+    def __init__(self, cells: list[Cell], inputs: Inputs) -> None:
+        confs = [inputs.proxy_conf, *(variant.settings for cell in cells for variant in cell.variants)]
+        self._fetched = {name for conf in confs for name in fetched_as_secrets(conf)}
+        self._numbering = Numbering()
+
+    def _hide(self, factors: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._numbering.hide(name, value, self._fetched) for name, value in factors.items()}
+
+    def cell(self, cell: Cell) -> Cell:
+        return cell.model_copy(update={"factors": self._hide(cell.factors)})
+
+    def claim(self, claim: Claim) -> Claim:
+        def picks(part: Part) -> dict[str, Any]:
+            return {"cell": self._hide(part.cell), "against": self._hide(part.against)}
+
+        also = tuple(part.model_copy(update=picks(part)) for part in claim.also)
+        return claim.model_copy(update=picks(claim) | {"also": also})
+
+
+def _check_study(plan: Plan) -> None:
+    first, source = plan.cells[0], plan.source
+    proxies = [(cell.variants, cell.cpus, cell.cluster) for cell in plan.cells]
+    if plan.share_proxies and proxies.count(proxies[0]) < len(proxies):
+        raise BadInput(
+            f"{source}: 'share_proxies' is on, but the cells need different proxies.",
+            "Turn it off, or sweep no settings, variant, cpu.proxy_cores or cluster key.",
+        )
+    if plan.share_proxies and plan.interleave:
+        raise BadInput(f"{source}: cells that share proxies take turns already.", "Remove 'interleave'.")
+    if plan.workload and (proxy := next((variant for variant in first.variants if variant.settings), None)):
+        raise BadInput(
+            f"{source}: variants.{proxy.name} has a proxy's settings, which a workload would not use.",
+            "Extend a plain runtime, such as cpython or pypy.",
+        )
+    if plan.driver == "ssbench" and any(variant.keystone for variant in first.variants):
+        raise BadInput(f"{source}: 'keystone' needs the built-in generator.", "Leave --driver out.")
+    if any(cell.load.tokens > 1 for cell in plan.cells) and not any(v.keystone for v in first.variants):
+        raise BadInput(
+            f"{source}: 'load.tokens' is for a variant that logs in with Keystone, and none does.",
+            'Remove it, or give a variant extends = "keystone-auth".',
+        )
+    if plan.study == "checks" and any(variant.keystone for variant in first.variants):
+        raise BadInput(f"{source}: the study 'checks' cannot log in with Keystone.", "Remove that variant.")
+    if plan.study != "speed" and plan.share_proxies:
+        raise BadInput(f"{source}: the study '{plan.study}' needs fresh proxies.", "Remove 'share_proxies'.")
+    if plan.study != "speed" and plan.driver == "ssbench":
+        raise BadInput(
+            f"{source}: the study '{plan.study}' needs the built-in generator.", "Leave --driver out."
+        )
+    if plan.study == "errors" and any(cell.limits.quota == "auto" for cell in plan.cells):
+        raise BadInput(
+            f"{source}: the study 'errors' has no warm-up from which to calibrate 'cpu.quota'.",
+            'Set it to "off", or to a number of cores.',
+        )
+    if plan.study == "soak" and plan.mode == "solo":
+        raise BadInput(f"{source}: the study 'soak' needs one unbroken window.", "Remove 'mode'.")
+    if plan.study == "checks" and first.factors:
+        raise BadInput(f"{source}: the study 'checks' has no load to sweep.", "Remove 'sweep'.")
+
+
+def _for_remote(inputs: Inputs, driver: DriverName) -> Inputs:
+    """The defaults, and the limits, of an experiment with an existing cluster."""
+    experiment = inputs.experiment
+    if not (name := next((name for name, own in experiment.variants.items() if own.auth_url), None)):
+        return inputs
+    blocks, given = experiment.sweeps or (experiment.sweep,), experiment.cpu.model_fields_set
+    quotas = [experiment.cpu.quota] * ("quota" in given) + [q for b in blocks for q in b.cpu.get("quota", ())]
+    impossible = {
+        f"the study '{experiment.study}'": experiment.study != "speed",
+        "'share_proxies'": experiment.share_proxies,
+        "'sweep.settings'": any(block.settings for block in blocks),
+        'cpu.quota = "auto"': "auto" in quotas,
+        "--driver ssbench": driver == "ssbench",
+    }
+    if what := next((what for what, is_asked in impossible.items() if is_asked), None):
+        raise BadInput(
+            f"{inputs.source}: {what} needs proxies of the lab's own, and '{name}' is an existing cluster.",
+            "Remove one or the other.",
+        )
+    changes = {
+        "cpu": experiment.cpu if "quota" in given else experiment.cpu.model_copy(update={"quota": "off"}),
+        # Two URLs may lead to the same storage, where the faster would take from the slower.
+        "mode": experiment.mode if "mode" in experiment.model_fields_set else "solo",
+    }
+    return replace(inputs, experiment=experiment.model_copy(update=changes))
+
+
+def _plan(
+    inputs: Inputs,
+    study: Study,
+    preset: Preset,
+    layout: Layout,
+    seed: int,
+    driver: DriverName,
+    master: str | None,
+) -> Plan:
+    experiment = inputs.experiment
+    names = list(experiment.variants)
+    baseline = experiment.baseline or names[0]
+    if baseline not in names:
+        raise BadInput(
+            f"{inputs.source}: 'baseline' is '{baseline}', not a variant.", suggest(baseline, names)
+        )
+    cells, every = _resolve_cells(inputs, preset, layout)
+    labels = _Labels(every, inputs)
+    every, cells = list(map(labels.cell, every)), list(map(labels.cell, cells))
+    claims = tuple(map(labels.claim, experiment.claims))
+    check_claims(claims, study, names, baseline, [cell.factors for cell in every], inputs.source)
+    for cell in cells if driver == "ssbench" else ():
+        _check_for_ssbench(cell, inputs.source)
+
+    own_timing = experiment.presets.get(preset, Timing()).model_dump(exclude_unset=True)
+    plan = Plan(
+        holds_secrets=True,
+        experiment=inputs.name,
+        source=inputs.source,
+        description=experiment.description,
+        preset=preset,
+        seed=seed,
+        driver=driver,
+        ssbench_master=master,
+        study=study,
+        workload=inputs.workload,
+        # A workload can be a duet only if it waits for the others before it measures.
+        mode="solo" if inputs.workload and "mode" not in experiment.model_fields_set else experiment.mode,
+        share_proxies=experiment.share_proxies,
+        interleave=experiment.interleave,
+        baseline=baseline,
+        margin=experiment.margin,
+        timing=PRESETS[preset].model_copy(update=own_timing),
+        claims=claims,
+        proxy_conf=inputs.proxy_conf,
+        cells=tuple(cells),
+    )
+    _check_study(plan)
+    return plan
+
+
+def make_plan(
+    inputs: Inputs,
+    preset: Preset,
+    layout: Layout,
+    seed: int,
+    driver: DriverName = "builtin",
+    ssbench_master: str | None = None,
+) -> Plan:
+    study: Study = "workload" if inputs.workload else inputs.experiment.study
+    return _plan(_for_remote(inputs, driver), study, preset, layout, seed, driver, ssbench_master)
+
+
+def with_gate(plan: Plan, share: float | None) -> Plan:
+    if share is not None and plan.study != "speed":
+        raise BadInput(
+            f"{plan.source}: the study '{plan.study}' gives no speed to hold to a limit.",
+            "Leave --fail-if-slower out.",
+        )
+    if share is not None and plan.has_remote and any(cell.load.rate for cell in plan.cells):
+        raise BadInput(
+            f"{plan.source}: with 'load.rate' the gate needs CPU time, which an existing cluster hides.",
+            "Remove the rate, or leave --fail-if-slower out.",
+        )
+    return plan.model_copy(update={"fail_if_slower": share})
+
+
+def make_profile_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:
+    """For the inputs of `catalog.load_profile`."""
+    (name,) = inputs.experiment.variants
+    if inputs.shipped_variants[name].profiler == "vmprof":
+        # vmprof samples from inside the process, where a middleware switches it on and off.
+        switch = {"filter:vmprof": {"paste.filter_factory": "swiftlab_vmprof:filter_factory"}}
+        own = VariantFile(extras="vmprof", middleware=("vmprof",), settings=switch)
+        inputs = replace(inputs, experiment=inputs.experiment.model_copy(update={"variants": {name: own}}))
+    plan = _plan(inputs, "profile", preset, layout, seed, "builtin", None)
+    # Only a claim needs an interval, and each trial costs a warm-up.
+    timing = plan.timing if plan.claims else plan.timing.model_copy(update={"trials": 1})
+    return plan.model_copy(update={"timing": timing})

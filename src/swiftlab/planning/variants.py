@@ -1,0 +1,152 @@
+"""Resolves a variant against the shipped one that it starts from. Pure."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from swiftlab.inputs.catalog import Inputs
+from swiftlab.inputs.variant import VariantFile
+from swiftlab.model.errors import BadInput, suggest
+from swiftlab.model.plan import DEFAULT_WARM_REQUESTS, TUNING, Sections, Variant, merge
+from swiftlab.swift import paste_config
+from swiftlab.swift.http import checked_url
+
+DEFINING = {"use", "paste.filter_factory"}
+TUNING_FILTERS = ("connection_pool", "memcache_batch", "object_cache", "shortcuts")
+
+
+def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:
+    """Swift ignores a section that nothing uses, so a typo would measure no change at all."""
+    for section, values in settings.items():
+        if ":policy:" in section and section not in known and not DEFINING & set(values):
+            if not paste_config.POLICY_SECTION.fullmatch(section):
+                raise BadInput(
+                    f"{where}: Swift does not read a section '{section}'.",
+                    "Write proxy-server:policy:N, where N is the policy's index in swift-conf/swift.conf.",
+                )
+        elif section not in known and not DEFINING & set(values):
+            raise BadInput(f"{where}: proxy-server.conf has no section '{section}'.", suggest(section, known))
+
+
+def _tuning(names: list[str], conf: Sections) -> Sections:
+    """Defines the filters of middleware/ that are named, unless the user has one by that name."""
+    return {
+        # Its counters and the guarantees that it trades reach the report through its log.
+        f"filter:{name}": {"use": TUNING + name, "set log_level": "INFO", "report_interval": "1"}
+        for name in names
+        if name in TUNING_FILTERS and not DEFINING & set(conf.get(f"filter:{name}", ()))
+    }
+
+
+def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections, inputs: Inputs) -> Sections:
+    where = f"{inputs.source}: variants.{name}"
+    below = merge(inputs.proxy_conf, parent.settings)
+    settings = merge(parent.settings, paste_config.carry_sets(own.settings, below))
+    if line := own.pipeline or parent.pipeline:
+        settings = merge(settings, {"pipeline:main": {"pipeline": line}})
+    named = [*parent.middleware, *own.middleware, *(line or "").split()]
+    settings = merge(_tuning(named, merge(inputs.proxy_conf, settings)), settings)
+    _check_sections(settings, inputs.proxy_conf, f"{where}.settings")
+    _check_sections(swept, merge(inputs.proxy_conf, settings), f"{inputs.source}: sweep.settings")
+    settings = merge(settings, paste_config.carry_sets(swept, merge(inputs.proxy_conf, settings)))
+
+    conf = merge(inputs.proxy_conf, settings)
+    paste_config.check(swept, conf, f"{inputs.source}: sweep.settings")
+    paste_config.check(settings, conf, f"{where}.settings")
+    pipeline = conf["pipeline:main"]["pipeline"].split()
+    if added := [*parent.middleware, *own.middleware]:
+        # After auth, and ahead of the closing "proxy-logging proxy-server".
+        at = -2 if pipeline[-2:-1] == ["proxy-logging"] else -1
+        pipeline[at:at] = added
+        settings = merge(settings, {"pipeline:main": {"pipeline": " ".join(pipeline)}})
+
+    for key, names in ("middleware", added), ("pipeline", (line or "").split()[:-1]):
+        if missing := next((found for found in names if f"filter:{found}" not in conf), None):
+            raise BadInput(
+                f"{where}.{key}: '{missing}' is not defined.",
+                f'Define it in [variants.{name}.settings."filter:{missing}"], '
+                f"or name a middleware_folder that holds {missing}.py.",
+            )
+    for section, values in settings.items():
+        if own.middleware_folder and "paste.filter_factory" in values and "use" in conf[section]:
+            raise BadInput(
+                f"{where}: [{section}] already names a filter, which would run in place of yours.",
+                "Give your module, and its place in the pipeline, another name.",
+            )
+        if section.startswith("filter:") and section.removeprefix("filter:") not in pipeline:
+            raise BadInput(
+                f"{where}: [{section}] has settings but is not in the pipeline, so they would do nothing.",
+                f'Add middleware = ["{section.removeprefix("filter:")}"] to the variant.',
+            )
+    return settings
+
+
+def _runtime(own: VariantFile, inherited: str, shipped: Mapping[str, VariantFile]) -> str:
+    """The tag of the interpreter's image. A base of the user's never takes that of a shipped one."""
+    if not own.base:
+        return own.runtime or inherited
+    same = (v.runtime for v in shipped.values() if (v.base, v.python) == (own.base, own.python))
+    return next(same, None) or "base-" + hashlib.sha256(f"{own.base} {own.python}".encode()).hexdigest()[:8]
+
+
+def _remote(name: str, own: VariantFile, where: str) -> Variant:
+    return Variant(
+        name=name,
+        runtime="",
+        auth_url=checked_url(own.auth_url or "", f"{where}.auth_url"),
+        credentials=own.credentials,
+        warm_requests=DEFAULT_WARM_REQUESTS if own.warm_requests is None else own.warm_requests,
+        settings={},
+        environment={},
+    )
+
+
+def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs) -> Variant:
+    where, shipped = f"{inputs.source}: variants.{name}", inputs.shipped_variants
+    if own.auth_url:
+        return _remote(name, own, where)
+    parent_name = own.extends or name
+    if parent_name not in shipped and (own.extends or not (own.runtime or own.base)):
+        raise BadInput(
+            f"{where}: no shipped variant is called '{parent_name}'.",
+            f"{suggest(parent_name, shipped)} A new variant names its starting point with `extends`.",
+        )
+    parent = shipped.get(parent_name, VariantFile())
+    runtime = _runtime(own, parent.runtime or parent_name, shipped)
+    # The base and the need for warm-up come with the runtime, whatever the variant extends.
+    relatives = [own, *(v for v in (parent, *shipped.values()) if v.runtime == runtime)]
+    image = next((v for v in relatives if v.base), own)
+    relatives += [parent] if runtime.startswith("base-") else []
+    needs = (v.warm_requests for v in relatives if v.warm_requests is not None)
+    extras = own.extras or parent.extras
+    if extras and extras not in inputs.extras:
+        raise BadInput(
+            f"{where}.extras: there is no images/extras/{extras}.txt.", suggest(extras, inputs.extras)
+        )
+    settings = _settings(name, own, parent, swept, inputs)
+    keystone = bool(parent.keystone if own.keystone is None else own.keystone)
+    if keystone and (extras != "keystone" or "filter:authtoken" not in settings):
+        raise BadInput(
+            f"{where}.keystone needs Keystone's packages and its filter.",
+            'Use extends = "keystone-auth", and leave its extras as they are.',
+        )
+    return Variant(
+        name=name,
+        runtime=runtime,
+        base=image.base,
+        python=image.python,
+        swift=None if own.swift_source else own.swift or parent.swift,
+        swift_source=own.swift_source,
+        swift_ref=own.swift_ref,
+        extras=extras,
+        packages=parent.packages + own.packages,
+        middleware_folder=own.middleware_folder,
+        profiler=next((v.profiler for v in relatives if v.profiler), "py-spy"),
+        warm_requests=next(needs, DEFAULT_WARM_REQUESTS),
+        settings=settings,
+        environment=parent.environment | own.environment,
+        keystone=keystone,
+        aslr=parent.aslr if own.aslr is None else own.aslr,
+        pinned=bool(parent.pinned if own.pinned is None else own.pinned),
+        parameters=own.parameters,
+    )

@@ -1,0 +1,1 @@
+"""Intervals and changepoints, on plain numbers."""

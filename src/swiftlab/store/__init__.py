@@ -1,0 +1,1 @@
+"""Run folders: how they are saved, checked and read."""

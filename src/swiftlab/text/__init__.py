@@ -1,0 +1,1 @@
+"""Keeps secrets out of every output, and users' text as text."""
