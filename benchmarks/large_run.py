@@ -26,13 +26,12 @@ from rich.console import Console
 from swiftlab.analysis import quota
 from swiftlab.analysis.requests import served_in
 from swiftlab.analysis.warmup import Watch
-from swiftlab.app import running
-from swiftlab.engine.unloaded import bare_notes
+from swiftlab.app.plans import make_plan
+from swiftlab.app.reporting import publish
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.records import RECORD, Records
-from swiftlab.model.saved import Environment, Telemetry, Trial, TrialData, Window
-from swiftlab.planning.planner import make_plan
+from swiftlab.model.saved import Environment, LoadData, ProxyNotes, Telemetry, Trial, Window
 from swiftlab.report.progress import Progress
 from swiftlab.stats.changepoints import classify
 from swiftlab.store.folders import RunFolder
@@ -119,9 +118,9 @@ def runner(scratch: Path, count: int) -> bool:
         ramp_end_s=START_S,
         warm_end_s=START_S,
         windows=(Window(start_s=START_S, end_s=end_s, variants=(0, 1)),),
-        proxies=(bare_notes(warm_end_s=START_S),) * 2,
+        proxies=(ProxyNotes(warm_end_s=START_S),) * 2,
     )
-    data = TrialData(trial, records, telemetry(), ["", ""])
+    data = LoadData(trial, ["", ""], records, telemetry())
     with stage("Saving the trial"):
         folder.save_trial(data)
     with stage("The progress line"):
@@ -131,7 +130,7 @@ def runner(scratch: Path, count: int) -> bool:
 
 def report(run: Path, name: str) -> bool:
     with stage(name):
-        running.publish(Console(quiet=True), RunFolder.open(run))
+        publish(Console(quiet=True), RunFolder.open(run))
     return peak_mb() < MAX_MB
 
 

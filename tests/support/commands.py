@@ -2,12 +2,15 @@
 
 import json
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+from support.simulated import World
 from support.synthetic import ENVIRONMENT, TWO_CPUS, trial_data
 from swiftlab import cli
-from swiftlab.backend.docker import state
+from swiftlab.app import connection
+from swiftlab.report import charts, overview
 from swiftlab.store.folders import RunFolder
 from swiftlab.text import hiding
 
@@ -22,8 +25,8 @@ def forget_secrets():
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Gives the exit status, and all that was printed. It is on a host of two CPUs, with no Docker."""
-    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
-    monkeypatch.setattr(state, "lab_layout", lambda: TWO_CPUS)
+    monkeypatch.setattr(connection, "tidy_if_idle", lambda: None)
+    monkeypatch.setattr(connection, "layout", lambda: TWO_CPUS)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("threading.excepthook", None)
     monkeypatch.setattr(cli, "start_logging", lambda _: None)
@@ -37,6 +40,23 @@ def command(monkeypatch, capsys, tmp_path):
         return ended.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def world(monkeypatch, tmp_path):
+    """The simulated lab, on which every command then runs."""
+    world = World(tmp_path / "shared")
+
+    @contextmanager
+    def claim():
+        world.tidy()
+        yield world.lab()
+
+    monkeypatch.setattr(connection, "claim", claim)
+    # Drawing them takes ten times as long as the trials. test_reports.py and test_released.py do.
+    for module in charts, overview:
+        monkeypatch.setattr(module, "render_svg", lambda *_: "<svg/>")
+    return world
 
 
 def save_run(path, plan, trials=0):

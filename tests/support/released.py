@@ -17,6 +17,8 @@ from swiftlab.ssbench import arguments
 DATA = Path(__file__).parents[1] / "data"
 # What a plan says for its readers, and what therefore may be reworded.
 PROSE = {"description", "claims", "program", "notes"}
+# Sentences of the saved reports that have since been made clearer.
+REWORDED = {"The ratio is of them all.": "The ratio shows their combined effect."}
 
 
 def saved(name):
@@ -80,6 +82,12 @@ def reports_as_data(folder):
     return found
 
 
+def reworded(text):
+    for old, new in REWORDED.items():
+        text = text.replace(old, new)
+    return text
+
+
 def _is_number(text):
     return isinstance(text, str) and re.fullmatch(r"-?\d+\.\d+(e-?\d+)?", text)
 
@@ -97,4 +105,4 @@ def assert_kept(now, then, where=""):
     elif isinstance(then, float) or _is_number(then):
         assert float(now) == pytest.approx(float(then), rel=1e-6, abs=1e-12), where
     else:
-        assert now == then, where
+        assert now == (reworded(then) if isinstance(then, str) else then), where

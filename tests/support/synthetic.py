@@ -5,12 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.plans import make_plan
+from swiftlab.app.reporting import analyse
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.records import RECORD
-from swiftlab.model.saved import Environment, Finding, ProxyNotes, Telemetry, Trial, TrialData, Window
-from swiftlab.planning.planner import make_plan
+from swiftlab.model.saved import (
+    Environment,
+    Finding,
+    LoadData,
+    ProxyNotes,
+    Telemetry,
+    Trial,
+    Window,
+)
 
 TWO_CPUS = Layout(cores=((0,), (1,)))
 ENVIRONMENT = Environment(swiftlab="0", host=(Finding(name="turbo", value="off", state="good"),), images={})
@@ -91,7 +99,7 @@ def trial_data(
         proxies=(notes,) * len(rates),
     )
     records = records or [closed_loop(rate) for rate in rates]
-    return TrialData(trial, records, telemetry or steady_telemetry(), [""] * len(rates))
+    return LoadData(trial, [""] * len(rates), records, telemetry or steady_telemetry())
 
 
 def changed(data, notes=None, **fields):

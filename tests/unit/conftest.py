@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.commands import command, world  # noqa: F401
 from support.master import Master
 from support.swift import running_swift
 

@@ -1,20 +1,18 @@
 """Figures from records read in tiny chunks equal those of the plain computation on the whole array."""
 
-import time
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.synthetic import END, START, changed, plan_from, steady_telemetry, trial_data
+from support.simulated import Users
+from support.synthetic import END, START, changed, plan_from, steady_telemetry, trial_data, write_experiment
 
 from swiftlab.analysis.measure import LATENCIES, PERCENTILES, RAW_LATENCIES, measure_trial
 from swiftlab.analysis.warmup import Watch
-from swiftlab.engine import monitor
-from swiftlab.engine.rig import Rig
 from swiftlab.model import records as layout
 from swiftlab.model.records import OUTCOMES, RECORD, RecordStream
 from swiftlab.model.saved import Window
+from swiftlab.store.folders import RunFolder
 from swiftlab.store.recordfiles import RecordLog, open_npz, save_npz
 
 SPANS = [(START + 11.3, START + 13.9), (START + 16.05, END)]
@@ -105,19 +103,20 @@ def test_records_outlast_their_log_and_are_saved_as_numpy_reads_them(tmp_path, c
         assert np.array_equal(saved["records"], records)
 
 
-def test_a_long_reading_is_not_taken_for_a_suspended_machine(tmp_path, monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(monitor, "time", SimpleNamespace(monotonic=lambda: now[0], time=time.time))
+def test_a_long_read_of_records_is_not_taken_for_a_suspended_machine(command, world, tmp_path, monkeypatch):
+    records = Users.records
 
-    def slowly():
-        for _ in range(40):
-            now[0] += 0.6
-            yield mixed(0, count=5)
+    def slowly(users, start=0):
+        found = np.asarray(records(users, start))
 
-    rig = Rig(plan_from(tmp_path).cells[0], None, None, None)
-    rig.sides = [SimpleNamespace(generator=SimpleNamespace(records=lambda _: RecordStream(200, slowly)))]
-    rig.monitor = monitor.Monitor({"host": lambda: {"disk_free_bytes": 1e12}}, lambda: None)
-    rig.monitor.sample()
-    assert len(np.asarray(rig.records(0))) == 200
-    rig.monitor.sample()
-    assert np.diff(rig.monitor.telemetry().t).max() == pytest.approx(1.2)
+        def read():
+            for chunk in filter(len, np.array_split(found, 20)):
+                world.now += 0.6
+                yield chunk
+
+        return RecordStream(len(found), read)
+
+    monkeypatch.setattr(Users, "records", slowly)
+    assert command("run", write_experiment(tmp_path), "--preset", "smoke", "--out", "out")[0] == 0
+    data = next(RunFolder(tmp_path / "out").load_trials())
+    assert data.trial.warm_end_s - data.trial.ramp_end_s > 12 and np.diff(data.telemetry.t).max() < 2

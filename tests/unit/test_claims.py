@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from support.reports import sections_of
 from support.synthetic import (
     ENVIRONMENT,
     PAIR,
@@ -13,12 +14,12 @@ from support.synthetic import (
 )
 
 from swiftlab.analysis.claims import merge_claims
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.plans import make_plan
+from swiftlab.app.reporting import analyse
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Image, Stop
-from swiftlab.planning.planner import make_plan
-from swiftlab.report import scorecard, sections
+from swiftlab.report import scorecard
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\ndiffers = "why"\n'
 USERS = PAIR + "sweep.overrides.user_count = [8, 16]\n"
@@ -165,7 +166,7 @@ def test_the_pinned_nursery_stands_beside_the_ratio():
     }
     trials = [trial_data(number, (100, 220 + number)) for number in range(4)]
     summary = analyse(plan, ENVIRONMENT.model_copy(update={"images": images}), None, trials).summary
-    assert sections.describe(summary)[0].headlines[0].endswith("nursery, which is pinned at 28MB for pypy.")
+    assert sections_of(summary)[0].headlines[0].endswith("nursery, which is pinned at 28MB for pypy.")
     assert "Left to choose for itself" in scorecard.describe_claim(summary.claims[0])
 
 

@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.commands import as_first_release_saved, command, save_run  # noqa: F401
+from support.commands import as_first_release_saved, save_run
 from support.synthetic import ENVIRONMENT, PAIR, plan_from
 
 from swiftlab.analysis.compare import change_bounds, differences, unknowns
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.model.saved import Image
 from swiftlab.model.summary import Comparison
 from swiftlab.stats import intervals
 
-# ruff: noqa: F811
 SWEPT = PAIR + "sweep.overrides.user_count = [1, 2]\n"
 
 

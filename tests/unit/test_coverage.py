@@ -12,6 +12,7 @@ from support.synthetic import plan_from
 
 from swiftlab.analysis import leaks
 from swiftlab.analysis.claims import ours
+from swiftlab.analysis.findings import Findings
 from swiftlab.model.claim import Part
 from swiftlab.model.summary import Comparison, Reading
 from swiftlab.stats import intervals
@@ -62,7 +63,8 @@ def comparison(users, ratio, low, high, trial_ratios):
 
 
 def claimed(plan, comparisons=(), readings=(), **keys):
-    found = ours.find(Part(variant="b", claimed=1, **keys), plan, comparisons, readings)
+    findings = Findings(comparisons, readings, lock_outs=plan.study == "errors")
+    found = ours.find(Part(variant="b", claimed=1, **keys), findings)
     return found.low, found.high
 
 

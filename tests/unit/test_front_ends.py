@@ -13,11 +13,9 @@ from support.generator import log_in, run_load
 from support.lab import wait_for
 from support.master import v1
 from support.swift import KEY, running_swift
-from support.synthetic import plan_from
 
 from swiftlab import __version__
 from swiftlab.analysis.requests import error_causes
-from swiftlab.engine import remote
 from swiftlab.model.errors import BadInput, LabError
 from swiftlab.ssbench.cleanup import clean_up
 from swiftlab.swift import patience
@@ -136,13 +134,6 @@ def test_a_set_up_that_makes_progress_may_outlast_its_patience_and_its_token(swi
     swift.token = "t0ken-second"
     refuse(swift, ("PUT",), 498, Retry_After=0)
     assert not error_causes(run_load(tmp_path, target, options={"object_concurrency": 1}))
-
-
-def test_a_trials_deadline_leaves_an_existing_cluster_time_to_be_waited_for(tmp_path):
-    text = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.pypy]\n'
-    assert remote.longest_wait_s(plan_from(tmp_path, text), 10) == 0
-    far = plan_from(tmp_path, text + '[variants.far]\nauth_url = "http://127.0.0.1:1/auth"')
-    assert remote.longest_wait_s(far, 10) > 10 * patience.PATIENCE_S
 
 
 def test_ctrl_c_ends_a_clean_up_that_is_waiting(master, swift):

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 from support.checkout import LEAST_SWIFT, commit
+from support.reports import markdown_of
 from support.synthetic import ENVIRONMENT, TWO_CPUS, closed_loop, plan_from, steady_telemetry, trial_data
 
 from swiftlab.analysis import differences
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.plans import make_plan, with_gate
+from swiftlab.app.reporting import analyse
 from swiftlab.cli.options import read_limit
 from swiftlab.inputs import catalog, sources
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Image
-from swiftlab.planning.planner import make_plan, with_gate
-from swiftlab.report.exports import markdown
 
 FAILING = [closed_loop(100), closed_loop(100, outcome=1, status=500)]
 STORAGE_BOUND = steady_telemetry(host__support_idle_s=0)
@@ -45,7 +45,7 @@ def test_the_rule(tmp_path, speed, options, outcome):
     plan = with_gate(plan_from(tmp_path), 0.05)
     summary = summary_of(plan, speed, **options)
     assert summary.gate.outcome == outcome
-    assert outcome in markdown(plan, summary).split("\n\n")[1 if summary.status == "complete" else 2]
+    assert outcome in markdown_of(plan, summary).split("\n\n")[1 if summary.status == "complete" else 2]
 
 
 def test_storage_as_the_limit_cannot_pass_a_patch(tmp_path):
@@ -73,7 +73,7 @@ def test_two_sides_with_the_same_code_are_pointed_out(tmp_path, edited):
     for variant in plan.cells[0].variants:
         software = {differences.SOURCE: sources.read_swift(tmp_path, variant.swift_ref, "").identity}
         images[variant.role] = Image(name="n", id="i", base="b", software=software)
-    warnings = differences.warnings(plan, ENVIRONMENT.model_copy(update={"images": images}))
+    warnings = differences.same_code(plan, ENVIRONMENT.model_copy(update={"images": images}))
     assert any("same code" in warning for warning in warnings) != edited
 
 

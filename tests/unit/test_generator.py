@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from support.swift import KEY, hang_up
 from support.synthetic import SCENARIO
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.load.driver import BuiltIn
+from swiftlab.load.builtin import BuiltIn
+from swiftlab.load.driver import Job, Route
 from swiftlab.model.errors import LabError
 from swiftlab.model.records import OPERATIONS
 from swiftlab.model.scenario import Scenario
@@ -28,7 +30,9 @@ def start(swift, timeout_s=20, **changes):
     scenario = Scenario.model_validate(SCENARIO | {"container_base": "t-ssbench"} | changes)
     target = log_in_v1(f"{swift.url}/auth", "a:b", KEY, Transport())
     impatient = replace(target, transport=Transport(20, timeout_s))
-    with closing(BuiltIn(scenario, Load(), 1, 2, impatient, target)) as generator:
+    cell = SimpleNamespace(load=Load(), cpus=SimpleNamespace(generator_threads=2))
+    job = Job(None, cell, {}, 0, 1, Route(scenario, "", impatient, target), None)
+    with closing(BuiltIn(None, job)) as generator:
         while not generator.is_ready():
             time.sleep(0.01)
         swift.requests.clear()

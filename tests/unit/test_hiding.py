@@ -11,18 +11,17 @@ from xml.etree import ElementTree
 import pytest
 from rich.live import Live
 from rich.text import Text
-from support.commands import as_first_release_saved, command, forget_secrets, save_run  # noqa: F401
+from support.commands import as_first_release_saved, forget_secrets, save_run
 from support.synthetic import ENVIRONMENT, PAIR, analysis_of, plan_from, write_experiment
 
 from swiftlab import cli, load_requests
 from swiftlab.analysis import differences
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.report import changes, terminal
 from swiftlab.text import hiding
 from swiftlab.text.secret_names import is_secret
 
-# ruff: noqa: F811
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.b]\nextends = "cpython"\n'
 LEAKY = (
     HEAD

@@ -99,7 +99,7 @@ def test_a_suspended_host_stops_the_trial(monotonic, wall):
 
 def test_a_filling_disk_stops_the_trial_before_it_is_full():
     free = iter(range(5 * 10**9, 0, -(10**8)))
-    monitor = Monitor({"host": lambda: {"disk_free_bytes": next(free)}}, lambda: None)
+    monitor = Monitor(time, {"host": lambda: {"disk_free_bytes": next(free)}}, lambda: None)
     with pytest.raises(LabError, match="nearly full"):
         for _ in range(50):
             monitor.sample()

@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 from support.synthetic import PAIR, SCENARIO, TWO_CPUS, plan_from, write_experiment
 
+from swiftlab.app.plans import make_plan
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
-from swiftlab.planning.planner import make_plan
 
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.mine]\nextends = "cpython"\n'
 

@@ -4,17 +4,21 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 from support.generator import log_in, run_load
 from support.master import ROOT
 from support.swift import KEY, UNSCOPED
-from support.synthetic import plan_from
+from support.synthetic import SCENARIO, plan_from
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.engine import keystone, remote
+from swiftlab.backend import account
+from swiftlab.engine.targets.existing import ExistingCluster, credentials_of
 from swiftlab.model.errors import BadInput, LabError
+from swiftlab.swift import patience
 
 pytestmark = pytest.mark.usefixtures("no_credentials")
 PASSWORD = {"OS_USERNAME": "me", "OS_PASSWORD": KEY}
@@ -195,7 +199,8 @@ def test_a_variant_logs_in_by_its_own_variables_and_says_where_its_load_goes(swi
     ).items():
         monkeypatch.setenv(f"{name}_NEW", value)
     monkeypatch.setenv("OS_INTERFACE", "admin")
-    assert remote.announce(far) == (
+    lab = SimpleNamespace(backend=SimpleNamespace(reaches_outside=True), clock=time)
+    assert ExistingCluster(lab, far).announce()[0] == (
         f"The load of 'far' goes to {swift.url}/v1/a (the catalog's public endpoint in region 'one')."
     )
 
@@ -203,25 +208,25 @@ def test_a_variant_logs_in_by_its_own_variables_and_says_where_its_load_goes(swi
 def test_a_variant_takes_only_a_cloud_that_has_its_auth_url(swift, monkeypatch, tmp_path):
     write_cloud(tmp_path, swift.url)
     monkeypatch.setenv("OS_CLOUD_NEW", "far")
-    assert remote.credentials_of(variant_at(tmp_path, f"{swift.url}/v3/"))().token == swift.token
+    assert credentials_of(variant_at(tmp_path, f"{swift.url}/v3/"))().token == swift.token
     with pytest.raises(
         BadInput, match=f"cloud 'far' are for {swift.url}/v3, and not for {swift.url}/other/v3"
     ):
-        remote.credentials_of(variant_at(tmp_path, f"{swift.url}/other/v3"))
+        credentials_of(variant_at(tmp_path, f"{swift.url}/other/v3"))
 
 
 def test_the_lab_gets_as_many_tokens_as_it_asks_for(swift, monkeypatch):
     swift.front = lambda _: setattr(swift, "token", f"t0ken-{len(swift.logins)}")
-    monkeypatch.setattr(keystone, "PORT", swift.server_port)
-    monkeypatch.setattr(keystone, "KEY", KEY)
+    monkeypatch.setattr(account, "KEYSTONE_PORT", swift.server_port)
+    monkeypatch.setattr(account, "KEY", KEY)
     member = SimpleNamespace(address="127.0.0.1")
-    target = keystone.log_in(member, member, tokens=3)
+    target = account.log_in_with_keystone(member, member, tokens=3)
     assert (target.token, target.further_tokens) == ("t0ken-0", ("t0ken-1", "t0ken-2"))
 
 
 def test_openstacks_libraries_are_not_loaded_for_auth_v1(swift):
     code = (
-        "import sys, swiftlab.engine.rig, swiftlab.ssbench.cli as cli; cli.main();"
+        "import sys, swiftlab.app.running, swiftlab.ssbench.cli as cli; cli.main();"
         "print([name for name in ('keystoneauth1', 'openstack') if name in sys.modules])"
     )
     command = [
@@ -266,3 +271,17 @@ def test_the_launchers_show_a_container_the_clouds_and_the_files_that_they_name(
     expected = {f"{path}:{path}:ro" for path in (*named, folder / "clouds.yaml")}
     assert mounts(OS_CLOUD_NEW="a", OS_CLIENT_CONFIG_FILE_NEW="other.yaml") == expected
     assert len(mounts("--os-cloud=a")) == 4 and not mounts(OS_USERNAME="me")
+
+
+def test_a_trial_borrows_containers_on_an_existing_cluster_and_allows_for_its_rate_limit(
+    swift, monkeypatch, tmp_path
+):
+    for name, value in APPLICATION.items():
+        monkeypatch.setenv(f"{name}_NEW", value)
+    far, cell = variant_at(tmp_path, swift.url), plan_from(tmp_path, scenario=SCENARIO).cells[0]
+    with ExitStack() as stack:
+        route = ExistingCluster(SimpleNamespace(clock=time), far).route(cell, 0, stack)
+        assert route.patience_s > patience.PATIENCE_S
+        assert not set(route.scenario.containers()) & set(cell.scenario.containers())
+        swift.stored |= {f"/v1/a/{name}": b"" for name in route.scenario.containers()}
+    assert not swift.stored

@@ -3,11 +3,12 @@
 import pytest
 from support.synthetic import PAIR, plan_from
 
-from swiftlab.analysis.differences import idle_settings
+from swiftlab import studies
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Image
 
+SPEED = studies.find("speed")
 MINE = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.pypy.settings]\n'
 
 
@@ -25,7 +26,7 @@ def test_the_forms_are_taken_in_variants_and_in_sweeps(tmp_path):
         "app:proxy-server": {"set workers": "3"},
     }
     assert plan.cells[0].workers(1) == 3
-    assert idle_settings(plan, {}) == []
+    assert not list(SPEED.doubts(plan, {}))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_the_forms_are_taken_in_variants_and_in_sweeps(tmp_path):
 def test_a_set_also_replaces_the_labs_plain_key_which_would_win(tmp_path, text):
     plan = plan_from(tmp_path, text)
     assert plan.cells[0].variants[1].settings["app:proxy-server"]["node_timeout"] == "5"
-    assert idle_settings(plan, {}) == []
+    assert not list(SPEED.doubts(plan, {}))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,7 @@ def test_forms_that_cannot_work_are_refused(tmp_path, line, message):
 def test_a_setting_without_effect_draws_a_warning(tmp_path, line, words):
     plan = plan_from(tmp_path, MINE + line)
     images = {"proxy:pypy": Image(name="n", id="i", base="b", software={"swift": "2.15.2"})}
-    (warning,) = idle_settings(plan, images)
+    (warning,) = SPEED.doubts(plan, images)
     assert warning.startswith("In 'pypy'") and words in warning
 
 
@@ -80,4 +81,4 @@ def test_no_shipped_variant_has_a_setting_without_effect(tmp_path):
     plan = plan_from(
         tmp_path, f'scenario = "read-4k.scenario"\nvariants = {list(catalog.shipped_variants())}'
     )
-    assert idle_settings(plan, {}) == []
+    assert not list(SPEED.doubts(plan, {}))

@@ -5,14 +5,13 @@ import math
 from pathlib import Path
 
 import pytest
+from support.reports import markdown_of, page_of
 from support.synthetic import ENVIRONMENT, changed, plan_from, trial_data
 
 from swiftlab.analysis import profiles
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.inputs import catalog
 from swiftlab.model.saved import Profile
-from swiftlab.report import exports
-from swiftlab.report.html import render
 
 # The samples that connect to storage and those that close a connection, and all the samples.
 SOCKETS = {
@@ -44,7 +43,7 @@ def test_every_shipped_runtime_shows_its_sockets_and_its_interpreter(runtime):
 
 
 def test_a_flame_graph_marks_a_method_that_is_named_with_its_class(tmp_path):
-    assert 'class="socket" title="BufferedHTTPConnection.connect' in render(
+    assert 'class="socket" title="BufferedHTTPConnection.connect' in page_of(
         judged(tmp_path, real("cpython313"))
     )
 
@@ -53,4 +52,4 @@ def test_a_share_that_no_sample_matches_is_unknown_and_not_zero(tmp_path):
     foreign = real("cpython").model_copy(update={"native": {"other": {"f": 9}}, "stacks": {"f (a.py)": 9}})
     analysis = judged(tmp_path, foreign)
     assert [reading.value for reading in analysis.summary.readings] == [None] * 10
-    assert "back-end sockets | unknown |" in exports.markdown(analysis.plan, analysis.summary)
+    assert "back-end sockets | unknown |" in markdown_of(analysis.plan, analysis.summary)

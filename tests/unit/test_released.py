@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-from support.commands import command  # noqa: F401
 from support.released import (
     DATA,
     assert_kept,
@@ -14,9 +13,9 @@ from support.released import (
     swiftlab_commands,
 )
 
+from swiftlab.app.plans import make_plan, make_profile_plan
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
-from swiftlab.planning.planner import make_plan, make_profile_plan
 
 PLANS, REPORTS = saved("plans.json.xz"), saved("reports.json")
 
@@ -36,7 +35,7 @@ def test_the_commands_and_flags(monkeypatch):
             assert not [flag for flag in flags.keys() - before.keys() if flags[flag]["required"]]
 
 
-def test_run_defaults_to_the_experiment_read_at_quick(command):  # noqa: F811
+def test_run_defaults_to_the_experiment_read_at_quick(command):
     status, output = command("run", "--dry-run")
     assert status == 0 and output.startswith("read: ") and "Preset quick" in output
 
@@ -49,7 +48,7 @@ def test_the_plan_of_a_shipped_experiment(name):
 
 
 @pytest.mark.parametrize("name", REPORTS)
-def test_the_reports_of_a_saved_run(command, tmp_path, name):  # noqa: F811
+def test_the_reports_of_a_saved_run(command, tmp_path, name):
     shutil.copytree(DATA / name, tmp_path / name)
     assert command("report", name)[0] == 0
     assert_kept(reports_as_data(tmp_path / name), REPORTS[name])

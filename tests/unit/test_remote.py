@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 
 import pytest
+from support.reports import page_of
 from support.synthetic import ENVIRONMENT, plan_from, steady_telemetry, trial_data
 
-from swiftlab.analysis.judge import analyse
-from swiftlab.engine import remote
+from swiftlab.app.plans import with_gate
+from swiftlab.app.reporting import analyse
+from swiftlab.engine.targets.existing import credentials_of
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Telemetry
-from swiftlab.planning.planner import with_gate
-from swiftlab.report.html import render
 
 TEXT = 'scenario = "read-4k.scenario"\n%s\n[variants.cpython]\n[variants.far]\nauth_url = "http://127.0.0.1:1/auth"\n'
 
@@ -53,7 +53,7 @@ def test_the_verdict_says_what_the_lab_cannot_know(tmp_path):
     assert "cpu_per_request" not in found
     assert (found["throughput"]["verdict"], found["throughput"]["bottleneck"]) == ("better", "unknown")
     assert summary["cells"][0]["variants"][1]["usage"]["cores"] is None
-    page = render(analysis)
+    page = page_of(analysis)
     assert "cannot see CPU time" in page and "fresh proxies" not in page and "CPU ms" not in page
 
 
@@ -67,4 +67,4 @@ def test_one_clusters_key_is_never_sent_to_another(tmp_path, monkeypatch):
     monkeypatch.setenv("ST_KEY", "first")
     far = plan_from(tmp_path, TEXT % "" + 'credentials = "NEW"').cells[0].variants[1]
     with pytest.raises(BadInput, match="Export ST_USER_NEW and ST_KEY_NEW"):
-        remote.credentials_of(far)
+        credentials_of(far)

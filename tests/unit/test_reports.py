@@ -10,14 +10,15 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+from support.reports import markdown_of, page_of
 from support.synthetic import ENVIRONMENT, analysis_of, closed_loop, plan_from, trial_data
 from typer.testing import CliRunner
 
 from swiftlab import cli
-from swiftlab.analysis.judge import analyse
+from swiftlab.app import connection
+from swiftlab.app.reporting import analyse
 from swiftlab.model.errors import BadInput
 from swiftlab.report import exports, units, wording
-from swiftlab.report.html import render
 from swiftlab.store.folders import RunFolder
 
 SAVED = Path(__file__).parents[1] / "data/format-1"
@@ -26,7 +27,7 @@ HOSTILE = "=<img src=x>$\\a$|[/b]雪"
 
 @pytest.fixture
 def swiftlab(monkeypatch):
-    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(connection, "tidy_if_idle", lambda: None)
     return lambda *arguments: (
         CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).output
     )
@@ -150,14 +151,14 @@ def test_names_stay_text_in_csv_and_markdown(hostile):
         next(csv.DictReader(exports.comparisons_csv(hostile.summary).splitlines()))["variant"]
         == f"'{HOSTILE}"
     )
-    assert r"=\<img src=x\>\$\\a\$\|\[/b\]雪" in exports.markdown(hostile.plan, hostile.summary)
+    assert r"=\<img src=x\>\$\\a\$\|\[/b\]雪" in markdown_of(hostile.plan, hostile.summary)
 
 
 def test_runs_with_nothing_good_still_get_a_report(tmp_path):
     plan = plan_from(tmp_path)
-    assert "has not finished" in render(analyse(plan, ENVIRONMENT, None, []))
+    assert "has not finished" in page_of(analyse(plan, ENVIRONMENT, None, []))
     failing = trial_data(0, records=[closed_loop(100, outcome=1, status=503)] * 2)
-    assert "HTTP 503" in render(analyse(plan, ENVIRONMENT, None, [failing]))
+    assert "HTTP 503" in page_of(analyse(plan, ENVIRONMENT, None, [failing]))
 
 
 @pytest.fixture(scope="module")
@@ -188,7 +189,7 @@ def test_the_report_reads_offline_at_any_width(browser, swiftlab, run, width):
 @pytest.mark.browser
 def test_names_stay_text_in_the_browser(browser, hostile):
     page = browser.new_page()
-    page.set_content(render(hostile))
+    page.set_content(page_of(hostile))
     assert page.locator("img").count() == 0
     assert page.inner_text(".verdict").startswith(HOSTILE)
     assert page.locator("svg text", has_text=HOSTILE).count() > 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.checkout import LEAST_SWIFT, commit
-from support.commands import as_first_release_saved, command, save_run  # noqa: F401
+from support.commands import as_first_release_saved, save_run
 from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, plan_from
 
 from swiftlab.app import running, suites
@@ -15,7 +15,6 @@ from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
 from swiftlab.store.folders import SuiteFolder
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.usefixtures("command")
 LATER = (
     PAIR

@@ -11,6 +11,7 @@ from support.master import UPSTREAM, read_stat
 from typer.testing import CliRunner
 
 from swiftlab import cli
+from swiftlab.app import connection
 from swiftlab.load import statfile
 from swiftlab.model.errors import BadInput
 from swiftlab.ssbench import classic, figures
@@ -213,7 +214,7 @@ def test_only_failures_and_no_records_at_all(load):
 
 
 def test_old_files_are_compared_without_a_verdict(monkeypatch):
-    monkeypatch.setattr(cli.reporting, "_tidy_after_killed_run", lambda: None)
+    monkeypatch.setattr(connection, "tidy_if_idle", lambda: None)
     files = [str(UPSTREAM / f"{name}.stat.gz") for name in ("mixed", "errors")]
     output = CliRunner().invoke(cli.app, ["report", *files], catch_exceptions=False).output
     assert "30.6/s" in output and "40.8/s (1.33x)" in output

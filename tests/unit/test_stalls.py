@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from support.synthetic import ENVIRONMENT, PAIR, START, plan_from, steady_telemetry, trial_data
 
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
+from swiftlab.backend import Member
+from swiftlab.backend.docker.backend import DockerBackend
 from swiftlab.backend.docker.cgroups import Cgroup
-from swiftlab.backend.docker.cluster import SERVICE, Cluster
 from swiftlab.model.errors import LabError
 
 T = steady_telemetry().t - START
@@ -101,10 +102,10 @@ def test_the_flag_is_read_from_either_kind_of_cgroup(tmp_path, files, expected):
 
 
 def test_the_runner_calls_a_paused_service_paused():
-    node = {
-        "Id": "f" * 64,
-        "State": {"Status": "paused", "Paused": True},
-        "Config": {"Labels": {SERVICE: "storage2"}},
-    }
+    node, member = (
+        {"State": {"Status": "paused", "Paused": True}},
+        Member("f" * 64, "storage2", "storage", ""),
+    )
+    client = SimpleNamespace(services=lambda tier: [node], member=lambda details: member)
     with pytest.raises(LabError, match=f"(?s)storage2 is paused.*`docker unpause {'f' * 12}`"):
-        Cluster.members(SimpleNamespace(_services=lambda tier: [node]), "storage")
+        DockerBackend.members(SimpleNamespace(client=client), "storage")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.reports import markdown_of, page_of, sections_of
 from support.synthetic import (
     ENVIRONMENT,
     PAIR,
@@ -14,12 +15,10 @@ from support.synthetic import (
 )
 
 from swiftlab.analysis import leaks, profiles
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.engine.profiler import read_stacks
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Check, Profile, Window
-from swiftlab.report import exports, sections
-from swiftlab.report.html import render
 
 SERVED = np.arange(240) * 60.0
 # Collected every 9 seconds.
@@ -47,7 +46,7 @@ def test_a_warm_up_is_timed_on_the_workers_own_clock(tmp_path):
     assert found == pytest.approx(expected, rel=0.01)
     slower = readings(analysis.summary, "pypy")["slower_s"]
     assert (slower.low, slower.high) == pytest.approx((9.5, 10.5))
-    assert not analysis.summary.comparisons and "Gain from a cold start" in render(analysis)
+    assert not analysis.summary.comparisons and "Gain from a cold start" in page_of(analysis)
 
 
 def test_where_errors_are_the_finding_a_lock_out_gets_a_verdict(tmp_path):
@@ -65,10 +64,8 @@ def test_where_errors_are_the_finding_a_lock_out_gets_a_verdict(tmp_path):
         None,
     ]
     assert (well["error_share"].value, well["scatter"].value) == (0, pytest.approx(0, abs=0.001))
-    assert "Good requests in each second" in render(analysis)
-    assert (
-        "nor its interval's upper end is a measurement" in sections.describe(analysis.summary)[0].headlines[0]
-    )
+    assert "Good requests in each second" in page_of(analysis)
+    assert "nor its interval's upper end is a measurement" in sections_of(analysis.summary)[0].headlines[0]
     # Six trials without a lock-out do not show that there are none.
     assert well["error_share"].high == pytest.approx(0.46, abs=0.01) and well["good_per_s"].low < 120
 
@@ -126,7 +123,7 @@ def test_a_soak_too_short_to_judge_does_not_pass_a_claim(tmp_path):
         plan_from(tmp_path, f'{PAIR}study = "soak"\n{claim}'), ENVIRONMENT, None, [trial_data(0)]
     )
     assert analysis.summary.claims[0].verdict == "inconclusive"
-    assert "not clear whether pypy leaks" in render(analysis)
+    assert "not clear whether pypy leaks" in page_of(analysis)
 
 
 PROFILE = Profile(
@@ -160,7 +157,7 @@ def test_a_profiles_shares_leave_out_memcacheds_sockets():
 
 def test_a_flame_graph_has_frames_as_wide_as_their_share(tmp_path):
     plan = plan_from(tmp_path).model_copy(update={"study": "profile"})
-    page = render(analyse(plan, ENVIRONMENT, None, [changed(trial_data(0), {"profile": PROFILE})]))
+    page = page_of(analyse(plan, ENVIRONMENT, None, [changed(trial_data(0), {"profile": PROFILE})]))
     assert '<div style="width:55.00%"><span title="GET (swift/proxy/obj.py): 55.0%">' in page
     assert '<div style="width:18.18%"><span class="socket" title="connect (httplib.py): 10.0%">' in page
     assert "<img" not in page
@@ -180,8 +177,8 @@ def test_a_check_counts_against_a_variant_only_if_another_passes_it(tmp_path, pa
     ]
     analysis = analyse(plan, ENVIRONMENT, None, iter([changed(data, proxies=proxies, windows=())]))
     assert (analysis.summary.status, analysis.summary.claims[0].verdict) == ("complete", verdict)
-    assert ("All 2 checks passed" in sections.describe(analysis.summary)[0].headlines[0]) == all(passes)
-    assert "| copy |" in exports.markdown(plan, analysis.summary) and "copy" in render(analysis)
+    assert ("All 2 checks passed" in sections_of(analysis.summary)[0].headlines[0]) == all(passes)
+    assert "| copy |" in markdown_of(plan, analysis.summary) and "copy" in page_of(analysis)
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,14 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 from rich.console import Console
-from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, changed, plan_from, trial_data
+from support.simulated import Speed
+from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, changed, plan_from, trial_data, write_experiment
 
 from swiftlab.app import suites
-from swiftlab.backend.docker.cluster import Member
-from swiftlab.engine import shelf
-from swiftlab.engine.proxies import Proxies
+from swiftlab.app.reporting import publish_suite
 from swiftlab.engine.run import unfinished_starts
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Stop
@@ -39,35 +37,48 @@ def test_cells_that_shared_proxies_with_an_unfinished_one_are_measured_again(tmp
     assert [trial.seed for trial in folder.trials() if trial.number == 1] == [2]
 
 
-class Engine:
-    def __init__(self):
-        self.paused, self.kept = {}, None
-
-    def set_paused(self, member, paused):
-        self.paused[member.id] = paused
-
-    def tidy(self, keep):
-        self.kept = keep
+def run_suite(command, folder, **experiments):
+    for name, text in experiments.items():
+        (folder / f"{name}.toml").write_text(
+            PAIR + "presets.quick = {trials = 2, warm_factor = 0.05}\n" + text
+        )
+    (folder / "all.toml").write_text(f"experiments = {[f'{name}.toml' for name in experiments]}")
+    return command("run", "all.toml", "--out", "out")
 
 
-@pytest.mark.parametrize("spare", [2**40, 0])
-def test_the_shelf_hands_proxies_only_to_the_same_trial_variants_and_mix(tmp_path, monkeypatch, spare):
-    monkeypatch.setattr(shelf, "_spare_bytes", lambda: spare)
-    plan, member, engine = plan_from(tmp_path, SHARED), Member("id", "n", "proxy", 1, ""), Engine()
-    proxies = Proxies(plan.cells[0], [0, 1], members={0: member}, caches=[member], warmed={"work": [True]})
-    kept = shelf.Shelf(engine)
-    kept.expect([plan])
-    kept.offer(replace(proxies, failed_requests=True), 1)
-    kept.offer(proxies, 0)
-    kept.tidy()
-    assert (engine.kept, engine.paused) == (({"id"}, {"id": True}) if spare else (set(), {}))
+@pytest.mark.parametrize(
+    ("later", "changes", "shared"),
+    [
+        ("overrides.user_count = 32", {}, True),
+        ("", {"free_memory": 0}, False),
+        ("", {"speeds": {"pypy": Speed(failing=0.01)}}, False),
+        ("overrides.crud_profile = [1, 0, 0, 0]", {}, False),
+        ("sweep.settings.DEFAULT.backlog = [9]", {}, False),
+        ('study = "warm-up"', {}, False),
+    ],
+)
+def test_a_later_run_gets_warm_proxies_only_if_they_are_fit_for_it(
+    command, world, tmp_path, later, changes, shared
+):
+    vars(world).update(changes)
+    assert run_suite(command, tmp_path, first='study = "warm-up"', later=later)[0] == 0
+    assert [trial.came_warm for trial in RunFolder(tmp_path / "out/later").trials()] == [shared] * 2
+    assert len(world.started) == (4 if shared else 8)
+    world.assert_tidy()
 
-    tuned = plan_from(tmp_path, SHARED + "[sweep.settings.DEFAULT]\nbacklog = [9]")
-    cold = plan.model_copy(update={"study": "warm-up"})
-    for other, cell, number in (plan, 0, 1), (plan, 3, 0), (tuned, 0, 0), (cold, 0, 0):
-        assert kept.take(other, other.cells[cell], number) is None
-    assert kept.take(plan, plan.cells[2], 0) is (proxies if spare else None)
-    assert not any(engine.paused.values())
+
+def test_a_run_that_fails_does_not_stop_the_suite_and_is_all_that_a_resume_measures(command, world, tmp_path):
+    world.speeds["bad"] = Speed(starts=False)
+    (tmp_path / "broken.toml").write_text(
+        PAIR.replace('["cpython", "pypy"]', '{cpython = {}, bad.extends = "pypy"}')
+    )
+    write_experiment(tmp_path)
+    (tmp_path / "all.toml").write_text('experiments = ["broken.toml", "own.toml"]')
+    status, output = command("run", "all.toml", "--preset", "smoke", "--out", "out")
+    assert status == 1 and "broken stopped. The proxy 'bad' did not start" in output
+    world.speeds.clear()
+    status, output = command("run", "--resume", "out")
+    assert status == 0 and "broken, trial 2/2" in output and "own, trial" not in output
 
 
 @pytest.mark.parametrize("preset", ["smoke", "quick", "full", "paper"])
@@ -78,7 +89,7 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
     runs["profile-cpython"].save_stop(Stop(kind="unavailable", cause="No perf.", remedy=""))
     for number in range(runs["read"].plan().timing.trials * (preset == "quick")):
         runs["read"].save_trial(trial_data(number, (100, 220 + number)))
-    assert not suites.publish(Console(quiet=True), folder)
+    assert not publish_suite(Console(quiet=True), folder)
 
     summary = json.loads((folder.path / "summary.json").read_text())
     assert tuple(claim["id"] for claim in summary["claims"]) == suite.suite.claims
@@ -104,7 +115,7 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
         ('experiments = ["read"]\nclaims = ["read-thruput"]', "Did you mean 'read-throughput'"),
         (FIGURE % 'experiment = "read", chart = "scatter", cell.user_count = 3', "matches none"),
         (FIGURE % 'experiment = "aa", chart = "ratios"', "lacks"),
-        (FIGURE % 'experiment = "read", chart = "gain"', "warm-up"),
+        (FIGURE % 'experiment = "read", chart = "gain"', "does not draw"),
     ],
 )
 def test_a_broken_suite_names_the_file_and_the_fix(tmp_path, text, message):

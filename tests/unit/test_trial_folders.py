@@ -11,9 +11,9 @@ from rich.console import Console
 from support.synthetic import ENVIRONMENT
 
 import swiftlab
-from swiftlab.app import running, suites
+from swiftlab.app.reporting import analyse_folder, publish_suite
 from swiftlab.model.errors import BadInput
-from swiftlab.model.saved import TrialData
+from swiftlab.model.saved import LoadData
 from swiftlab.store.folders import RunFolder, SuiteFolder
 
 DATA = Path(__file__).parents[1] / "data"
@@ -25,7 +25,7 @@ def saved_anew(path):
     old = RunFolder(DATA / "format-1")
     folder = RunFolder.create(path, old.plan(), ENVIRONMENT)
     for data in old.load_trials():
-        folder.save_trial(TrialData(data.trial, data.records, data.telemetry, ["", ""]))
+        folder.save_trial(LoadData(data.trial, ["", ""], data.records, data.telemetry))
     return path
 
 
@@ -37,7 +37,7 @@ def trials(request, tmp_path):
 
 
 def judged(trials):
-    return running.judge(RunFolder.open(trials.parent)).summary
+    return analyse_folder(RunFolder.open(trials.parent)).summary
 
 
 def edit(trial, **values):
@@ -129,7 +129,7 @@ DAMAGE = {
 def test_a_damaged_or_misplaced_trial_is_named_by_every_reader(trials, kind):
     DAMAGE[kind](trials / SECOND)
     folder = RunFolder.open(trials.parent)
-    for read in folder.trials, lambda: running.judge(folder), lambda: swiftlab.load_requests(folder.path):
+    for read in folder.trials, lambda: analyse_folder(folder), lambda: swiftlab.load_requests(folder.path):
         with pytest.raises(BadInput, match=f"(?s){SECOND} is missing or damaged.*--resume"):
             read()
     shutil.rmtree(trials / SECOND)
@@ -182,16 +182,16 @@ def test_a_reformatted_trial_file_and_an_edited_log_are_no_damage(trials):
 
 def test_a_released_run_can_be_finished_by_todays_lab(tmp_path):
     folder = RunFolder(shutil.copytree(DATA / "format-1", tmp_path / "run"))
-    before, data = running.judge(folder).summary, list(RunFolder(DATA / "format-1").load_trials())[1]
-    folder.save_trial(TrialData(data.trial, data.records, data.telemetry, ["", ""]))
+    before, data = analyse_folder(folder).summary, list(RunFolder(DATA / "format-1").load_trials())[1]
+    folder.save_trial(LoadData(data.trial, ["", ""], data.records, data.telemetry))
     assert [bool(trial.checksums) for trial in folder.trials()] == [False, True]
-    assert running.judge(folder).summary == before
+    assert analyse_folder(folder).summary == before
 
 
 def test_a_suite_names_a_stray_in_an_unfinished_run_and_a_misplaced_run(tmp_path):
     suite = shutil.copytree(DATA / "format-1-suite", tmp_path / "suite")
     (suite / "shared/trials/cell001-trial000").rename(suite / "shared/trials/aside")
-    assert not suites.publish(Console(quiet=True), SuiteFolder(suite))
+    assert not publish_suite(Console(quiet=True), SuiteFolder(suite))
     assert "shared/trials/aside" in str(json.loads((suite / "summary.json").read_text())["warnings"])
     shutil.copytree(suite / "leaky", suite / "cold", dirs_exist_ok=True)
     with pytest.raises(BadInput, match="cold holds a run of 'leaky'"):

@@ -5,10 +5,10 @@ import time
 import pytest
 from support.synthetic import ENVIRONMENT, changed, plan_from, trial_data
 
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.model.errors import BadInput
-from swiftlab.report.wording import describe_cell
+from swiftlab.report.cells import describe_cell
 
 MINE = 'scenario = "read-4k.scenario"\n[variants.cpython]\n[variants.mine]\nextends = "cpython"\n'
 

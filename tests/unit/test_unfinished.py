@@ -6,12 +6,14 @@ import re
 
 import pytest
 from rich.console import Console
+from support.reports import markdown_of, page_of
 from support.synthetic import ENVIRONMENT, PAIR, changed, plan_from, trial_data
 
+from swiftlab import studies
 from swiftlab.analysis.compare import changes
-from swiftlab.analysis.judge import analyse
+from swiftlab.app.reporting import analyse
 from swiftlab.model.saved import Stop
-from swiftlab.report import exports, html, scorecard, terminal
+from swiftlab.report import exports, scorecard, terminal
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2\n'
 STOP = Stop(kind="interrupted", cause="It was interrupted.", remedy="")
@@ -19,11 +21,11 @@ STOP = Stop(kind="interrupted", cause="It was interrupted.", remedy="")
 
 def first_lines(analysis):
     summary, screen = analysis.summary, io.StringIO()
-    terminal.show_summary(Console(file=screen), summary)
+    terminal.show_summary(Console(file=screen), summary, studies.find(summary.study))
     return [
         screen.getvalue().strip(),
-        exports.markdown(analysis.plan, summary).split("\n\n")[1].strip("*"),
-        re.sub("<[^>]*>", "", html.render(analysis).partition("<body>")[2]).strip(),
+        markdown_of(analysis.plan, summary).split("\n\n")[1].strip("*"),
+        re.sub("<[^>]*>", "", page_of(analysis).partition("<body>")[2]).strip(),
         *(row["reason"] for row in csv.DictReader(io.StringIO(exports.comparisons_csv(summary)))),
         *map(scorecard.describe_claim, summary.claims),
         *(claim.reason.capitalize() for claim in summary.claims),

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.master import UPSTREAM
-from support.synthetic import SCENARIO
+from support.simulated import World
+from support.synthetic import SCENARIO, plan_from
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.backend.docker.cluster import Member
-from swiftlab.load import statfile, upstream
+from swiftlab.load import statfile
+from swiftlab.load.driver import Job, Route
 from swiftlab.load.upstream import Marks, Upstream, as_records
 from swiftlab.model.scenario import Scenario
 
@@ -51,19 +52,27 @@ def test_saved_results_become_records_on_the_monotonic_clock():
 
 
 @pytest.mark.generator
-def test_saved_results_replace_the_estimates_of_each_stretch(tmp_path, monkeypatch):
-    monkeypatch.setattr(upstream, "STATE", tmp_path)
-    monkeypatch.setattr(upstream, "Cgroup", lambda _: None)
+def test_saved_results_replace_the_estimates_of_each_stretch(tmp_path):
     rows, kept_up = [], []
     classes = statfile.read(UPSTREAM / "mixed.stat.gz", rows.append).trailer.classes
     rows = np.concatenate(rows)
     sizes = [{"name": name, "size_min": 1, "size_max": 1} for name in reversed(classes)]
     files = dict.fromkeys(classes, 1)
     scenario = Scenario.model_validate(SCENARIO | {"sizes": sizes, "initial_files": files})
-    cluster = SimpleNamespace(begin=lambda *_: None, execute=lambda *_: None)
-    driver = Upstream(cluster, Member("id", "g", "", 1, ""), None, scenario, "", 1, lambda: kept_up.append(1))
+    plan, world = plan_from(tmp_path), World(tmp_path)
+    world.begin = world.on_execute = lambda *_: None
+    job = Job(
+        plan,
+        plan.cells[0],
+        {"ssbench": None},
+        0,
+        1,
+        Route(scenario, "", None, None),
+        lambda: kept_up.append(1),
+    )
+    driver = Upstream(world, job, make_preloader=lambda *_: SimpleNamespace(close=lambda: None))
     for done in 0, 1:
-        folder = tmp_path / f"ssbench/g/{done + 1}"
+        folder = tmp_path / f"ssbench/generator0/{done + 1}"
         driver.ask(users=2)
         (folder / "log").write_text(LOG)
         status = driver.ask(users=0)
@@ -74,5 +83,6 @@ def test_saved_results_replace_the_estimates_of_each_stretch(tmp_path, monkeypat
         assert driver.ask().errors == (done + 1) * np.count_nonzero(rows["outcome"])
     records = driver.records()
     driver.close()
+    world.assert_tidy()
     assert len(classes) > 1 and kept_up
     assert np.asarray(records)["size_class"].tolist() == (len(classes) - 1 - rows["size_class"]).tolist() * 2

@@ -6,13 +6,14 @@ from support.checkout import LEAST_SWIFT, SOMEONE, commit
 from support.synthetic import ENVIRONMENT, TWO_CPUS, plan_from
 
 from swiftlab.analysis import differences
+from swiftlab.app.plans import make_plan
+from swiftlab.app.reporting import analyse
 from swiftlab.app.starter import write_starter
 from swiftlab.backend.docker.builder import telling_lines
 from swiftlab.inputs import catalog, sources
 from swiftlab.model.errors import BadInput
 from swiftlab.model.saved import Image
 from swiftlab.model.summary import Difference, Summary
-from swiftlab.planning.planner import make_plan
 from swiftlab.report import changes
 
 HEAD = 'scenario = "read-4k.scenario"\n[variants.cpython311]\n[variants.mine]\n'
@@ -168,5 +169,5 @@ def test_every_difference_is_listed_and_nothing_else(tmp_path):
         ("environment", "API_TOKEN", None, "<hidden>"),
         ("environment", "DSN", None, "tcp://<hidden>@h"),
     ]
-    (warning,) = differences.warnings(plan, environment)
+    (warning,) = analyse(plan, environment, None, []).summary.warnings
     assert "'mine' has a JIT" in warning

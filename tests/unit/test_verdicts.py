@@ -11,9 +11,10 @@ from support.synthetic import (
 )
 
 from swiftlab.analysis.compare import changes, differences
-from swiftlab.analysis.judge import Analysis, analyse
+from swiftlab.analysis.judge import Analysis
+from swiftlab.app.reporting import analyse
 from swiftlab.model.saved import Finding
-from swiftlab.report.wording import describe_cell, headline
+from swiftlab.report.cells import describe_cell
 
 CLAIM = '[[claims]]\nid = "c"\nsource = "s"\nvariant = "pypy"\nclaimed = 2.2\n'
 STORAGE_FULL = steady_telemetry((0.2, 0.1), host__support_idle_s=0)
@@ -67,7 +68,11 @@ def test_a_missed_bottleneck_spoils_rates_but_not_cpu_per_request(tmp_path):
 
 def test_with_the_quota_off_storage_is_named_beside_the_verdict(tmp_path):
     analysis = analysis_of(plan_from(tmp_path, PAIR + CLAIM + '[cpu]\nquota = "off"'), telemetry=STORAGE_FULL)
-    assert headline(by_metric(analysis)["throughput"], analysis.summary).endswith("Storage was the limit.")
+    assert (
+        describe_cell(analysis.summary.cells[0], analysis.summary)
+        .headlines[0]
+        .endswith("Storage was the limit.")
+    )
     assert analysis.summary.claims[0].verdict == "inconclusive"
 
 

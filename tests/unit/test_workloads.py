@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from support.lab import ROOT
+from support.reports import markdown_of, page_of
 from support.synthetic import (
     ENVIRONMENT,
     PAIR,
@@ -17,18 +18,15 @@ from support.synthetic import (
     trial_data,
 )
 
-from swiftlab.analysis.judge import analyse
-from swiftlab.backend.docker import aslr
-from swiftlab.backend.docker.cluster import Output
-from swiftlab.engine.unloaded import bare_notes, unloaded_trial
-from swiftlab.engine.workload import read_outcome
-from swiftlab.engine.workload_warmup import WarmUps
+from swiftlab.app.plans import make_plan
+from swiftlab.app.reporting import analyse
+from swiftlab.backend import Output, aslr
+from swiftlab.engine.program_warming import WarmUps
+from swiftlab.engine.programs import read_outcome
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, LabError
-from swiftlab.model.saved import Outcome
-from swiftlab.planning.planner import make_plan
-from swiftlab.report import exports, html
+from swiftlab.model.saved import Outcome, ProxyNotes, Trial, TrialData
 
 CALLS = 'workload = "method_calls"\nvariants = ["cpython", "pypy"]\n'
 OWN = 'workload = "method_calls"\n[variants]\ncpython = {}\n'
@@ -41,10 +39,12 @@ def shipped(name):
 
 def judged(plan, outcome, warmed=True):
     """`outcome` takes a variant's index."""
-    trials = [
-        unloaded_trial(cell, number, 1, [bare_notes(warmed=warmed, outcome=outcome(v)) for v in (0, 1)], [])
-        for number, (cell,) in plan.starts()
-    ]
+
+    def trial(cell, number):
+        notes = tuple(ProxyNotes(warmed=warmed, outcome=outcome(v)) for v in (0, 1))
+        return TrialData(Trial(cell=cell, number=number, started="", seed=1, proxies=notes), [])
+
+    trials = [trial(cell, number) for number, (cell,) in plan.starts()]
     return analyse(plan, ENVIRONMENT, None, trials)
 
 
@@ -105,7 +105,7 @@ def test_the_aslr_claim_is_about_the_spread_and_not_the_mean(off, verdict):
     assert analysis.summary.claims[0].verdict == verdict
     spread = next(found for found in analysis.summary.comparisons if found.metric == "spread")
     assert spread.variant_value / spread.baseline_value == pytest.approx(spread.ratio)
-    page = html.render(analysis)
+    page = page_of(analysis)
     assert page.count("<h3>Deviation from the median") == 2 and "Spread of the wall time" in page
 
 
@@ -120,7 +120,7 @@ def test_a_workload_gets_ratios_claims_and_doubts(tmp_path):
     assert (wall.ratio, wall.verdict) == (pytest.approx(0.5, 0.01), "better")
     assert (system.ratio, system.verdict) == (None, "inconclusive")
     assert summary.claims[0].verdict == "reproduced"
-    assert "Wall time, pypy against cpython: better, at 0.500x" in exports.markdown(plan, summary)
+    assert "Wall time, pypy against cpython: better, at 0.500x" in markdown_of(plan, summary)
     assert judged(plan, halved, warmed=False).summary.claims[0].verdict == "inconclusive"
 
     uneven = judged(plan, lambda v: Outcome(measures={("wall_time", "user_time")[v]: 1}))
@@ -128,7 +128,7 @@ def test_a_workload_gets_ratios_claims_and_doubts(tmp_path):
 
     analysis = judged(plan, lambda v: Outcome(unavailable="no <gadget>") if v else halved(v))
     assert (analysis.summary.status, analysis.summary.claims[0].verdict) == ("complete", "not-measurable")
-    assert "Not measurable on this host: no &lt;gadget&gt;." in html.render(analysis)
+    assert "Not measurable on this host: no &lt;gadget&gt;." in page_of(analysis)
 
 
 @pytest.mark.parametrize("measures", [{"wall": 1}, {"wall_time": -1}, {"wall_time": float("nan")}, {}])

@@ -68,12 +68,12 @@ def changes(first: Analysis, second: Analysis) -> list[Change]:
 
     others = {key(c): c for c in second.summary.comparisons}
     pairs = [(c, others[key(c)]) for c in first.summary.comparisons if key(c) in others]
-    # A study of errors has trials that served next to nothing, whose logarithms mean nothing.
-    judged = all(run.plan.preset != "smoke" and run.plan.study != "errors" for run in (first, second))
-    return [
-        Change(a, b, change_bounds(a, b) if judged and not (a.lacks_trials or b.lacks_trials) else None)
-        for a, b in pairs
-    ]
+
+    def bounds(*pair: Comparison) -> tuple[float, float] | None:
+        withheld = any(found.code == "smoke" or found.lacks_trials for found in pair)
+        return None if withheld or first.lock_outs or second.lock_outs else change_bounds(*pair)
+
+    return [Change(a, b, bounds(a, b)) for a, b in pairs]
 
 
 def unfinished(first: Analysis, second: Analysis) -> list[str]:

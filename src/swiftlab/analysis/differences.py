@@ -81,14 +81,14 @@ def _unnumbered_secrets(plan: Plan, variant: Variant) -> set[tuple[DifferenceKin
 
 
 def find(plan: Plan, environment: Environment) -> Iterator[Difference]:
-    """The first cell stands for all, since a sweep changes every variant alike."""
+    """Lists the differences. The first cell stands for all, since a sweep changes every variant alike."""
     plan = plan.without_secrets()
     variants = plan.cells[0].variants
-    baseline = variants[plan.names.index(plan.baseline)]
+    baseline = variants[plan.baseline_at]
     for variant in (found for found in variants if found is not baseline):
         pair = baseline, variant
         unknown: set[tuple[DifferenceKind, str]] = set()
-        if baseline.auth_url or variant.auth_url:
+        if not (baseline.observed and variant.observed):
             keys: list[tuple[DifferenceKind, str]] = [("cluster", "auth URL")]
             theirs, ours = ({keys[0]: v.auth_url or "the lab"} for v in pair)
         else:
@@ -108,38 +108,41 @@ def find(plan: Plan, environment: Environment) -> Iterator[Difference]:
             )
 
 
-def idle_settings(plan: Plan, images: Mapping[str, Image]) -> list[str]:
-    """Warns of each setting that Swift accepts, but that cannot change what is measured."""
-    found = []
-    for cell in plan.cells:
-        for variant in cell.variants:
-            swift = images[variant.role].software.get("swift") if variant.role in images else variant.swift
-            conf = merge(plan.proxy_conf, variant.settings)
-            doubts = list(paste_config.without_effect(variant.settings, conf, swift))
-            policies = filter(None, map(paste_config.POLICY_SECTION.fullmatch, variant.settings))
-            doubts += [
-                f"[{policy[0]}] applies only to that storage policy, and the load goes to the default one. "
-                "To measure it, name it as the scenario's 'policy'."
-                for policy in policies
-                if int(policy[1]) and not cell.scenario.policy and plan.study != "checks"
-            ]
-            found += [f"In '{variant.name}': {doubt}" for doubt in doubts]
-    return list(dict.fromkeys(found))
+def idle_settings(plan: Plan, images: Mapping[str, Image]) -> Iterator[str]:
+    """Warns of each setting that Swift accepts, but that does nothing."""
+    for variant in (variant for cell in plan.cells for variant in cell.variants):
+        swift = images[variant.role].software.get("swift") if variant.role in images else variant.swift
+        conf = merge(plan.proxy_conf, variant.settings)
+        for doubt in paste_config.without_effect(variant.settings, conf, swift):
+            yield f"In '{variant.name}': {doubt}"
 
 
-def warnings(plan: Plan, environment: Environment) -> Iterator[str]:
-    yield from idle_settings(plan, environment.images)
+def unloaded_policies(plan: Plan) -> Iterator[str]:
+    """Warns of settings for a storage policy that the load does not use."""
+    for variant in (v for cell in plan.cells if not cell.scenario.policy for v in cell.variants):
+        for policy in filter(None, map(paste_config.POLICY_SECTION.fullmatch, variant.settings)):
+            if int(policy[1]):
+                yield (
+                    f"In '{variant.name}': [{policy[0]}] applies only to that storage policy, and the load "
+                    "goes to the default one. To measure it, name it as the scenario's 'policy'."
+                )
+
+
+def cold_jits(plan: Plan, images: Mapping[str, Image]) -> Iterator[str]:
+    for variant in plan.cells[0].variants:
+        has_jit = variant.role in images and images[variant.role].build.get("JIT") == "yes"
+        if has_jit and variant.warm_requests == DEFAULT_WARM_REQUESTS:
+            yield (
+                f"'{variant.name}' has a JIT, but is warmed for only {variant.warm_requests:,} requests, "
+                "which understates it. Set its warm_requests to 30000."
+            )
+
+
+def same_code(plan: Plan, environment: Environment) -> Iterator[str]:
     differing = {plan.baseline, *(found.variant for found in find(plan, environment) if found.known)}
     for variant in plan.cells[0].variants:
         if variant.swift_source and variant.name not in differing:
             yield (
                 f"'{variant.name}' has the same code as '{plan.baseline}', so no change was measured. "
                 "If the patch is committed, compare it with an earlier ref, such as HEAD~1."
-            )
-        image = environment.images.get(variant.role)
-        has_jit = image and image.build.get("JIT") == "yes"
-        if has_jit and not plan.workload and variant.warm_requests == DEFAULT_WARM_REQUESTS:
-            yield (
-                f"'{variant.name}' has a JIT, but is warmed for only {variant.warm_requests:,} requests, "
-                "which understates it. Set its warm_requests to 30000."
             )

@@ -1,6 +1,5 @@
 """Decides whether a variant is slower than the baseline by more than a given share."""
 
-from swiftlab.analysis.validity import failures_of
 from swiftlab.model.plan import Cell, Plan
 from swiftlab.model.summary import CellResult, Comparison, Gate, GateOutcome
 
@@ -13,22 +12,22 @@ def _change(speed: float) -> str:
 
 
 def _is_broken(found: Comparison, result: CellResult) -> bool:
-    """The variant's failed requests made the comparison invalid, and the baseline had none."""
+    """Whether the variant's failed requests made the comparison invalid, while the baseline had none."""
     (baseline,) = (variant for variant in result.variants if variant.name == found.baseline)
-    return found.reason.startswith(failures_of(found.variant)) and not any(baseline.errors.values())
+    return found.code == "variant-failed" and not any(baseline.errors.values())
 
 
 def _could_hide(cell: Cell, found: Comparison) -> bool:
-    """A limit elsewhere hides a slower proxy. On an existing cluster the whole is what is asked about."""
+    """Whether another tier's limit could hide a slower proxy. An existing cluster is judged as a whole."""
     pair = (variant for variant in cell.variants if variant.name in (found.variant, found.baseline))
-    return cell.can_saturate and found.bottleneck != "proxy" and not any(v.auth_url for v in pair)
+    return cell.can_saturate and found.bottleneck != "proxy" and all(v.observed for v in pair)
 
 
 def _rule(plan: Plan, cell: Cell, found: Comparison, result: CellResult, share: float) -> Ruling:
     name = found.variant
     if found.verdict == "invalid":
         return "failed" if _is_broken(found, result) else "inconclusive", found.reason
-    if plan.preset == "smoke" or not found.steady or not (found.ratio and found.low and found.high):
+    if found.code in ("smoke", "cold") or not (found.ratio and found.low and found.high):
         return "inconclusive", found.reason
     speed, low, high = found.ratio, found.low, found.high
     if found.metric == "cpu_per_request":

@@ -13,7 +13,7 @@ from swiftlab.analysis.warmup import Timeline, whole_seconds
 from swiftlab.model.metrics import Metric
 from swiftlab.model.plan import Cell
 from swiftlab.model.records import Floats, Requests, chunks
-from swiftlab.model.saved import Span, Trial, TrialData, proxy_source
+from swiftlab.model.saved import LoadData, Span, Trial, proxy_source
 from swiftlab.stats.changepoints import Curve, classify
 
 PERCENTILES = (1, 10, 25, 50, 75, 90, 95, 99, 99.9)
@@ -102,7 +102,7 @@ def _latency_figures(mean_s: float, percentiles_s: Floats) -> list[float]:
     return [mean_s, *(float(percentiles_s[PERCENTILES.index(rank)]) for rank in (50, 90, 99))]
 
 
-def _measure_side(data: TrialData, variant: int) -> SideMeasure:
+def _measure_side(data: LoadData, variant: int) -> SideMeasure:
     trial, source = data.trial, proxy_source(variant)
     spans, seconds = trial.spans(variant), whole_seconds(trial.load_start_s, trial.windows[-1].end_s)
     halves, seconds_measured = _halves(spans), sum(end - start for start, end in spans)
@@ -141,7 +141,7 @@ def _measure_side(data: TrialData, variant: int) -> SideMeasure:
     )
 
 
-def _usage(data: TrialData, sources: list[str], spans: list[Span]) -> dict[str, float]:
+def _usage(data: LoadData, sources: list[str], spans: list[Span]) -> dict[str, float]:
     telemetry = data.telemetry
 
     def total(counter: str) -> float:
@@ -155,7 +155,7 @@ def _usage(data: TrialData, sources: list[str], spans: list[Span]) -> dict[str, 
     } | {f"{counter}_per_s": total(counter) for counter in COUNTERS}
 
 
-def _host(data: TrialData, cell: Cell, spans: list[Span]) -> dict[str, float]:
+def _host(data: LoadData, cell: Cell, spans: list[Span]) -> dict[str, float]:
     telemetry, cpus = data.telemetry, cell.cpus
     sides = {"proxy": cpus.proxy} if cpus.shared else {"proxy": cpus.proxy, "support": cpus.support}
     count = sum(map(len, sides.values()))
@@ -174,7 +174,7 @@ def _host(data: TrialData, cell: Cell, spans: list[Span]) -> dict[str, float]:
     }
 
 
-def measure_trial(data: TrialData, cell: Cell) -> TrialMeasure:
+def measure_trial(data: LoadData, cell: Cell) -> TrialMeasure:
     trial, variants = data.trial, range(len(cell.variants))
     spans = [(window.start_s, window.end_s) for window in trial.windows]
     usage = {proxy_source(v): _usage(data, [proxy_source(v)], trial.spans(v)) for v in variants}

@@ -1,14 +1,12 @@
 """The least step that each measurement can show. `stats` makes no interval narrower than that."""
 
-import math
 from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 
 from swiftlab.analysis.measure import TrialMeasure
-from swiftlab.model.metrics import Figure, Metric
-from swiftlab.model.plan import Cell
+from swiftlab.model.metrics import Metric
 from swiftlab.model.saved import Outcome, Trial
 
 # The step of the kernel's accounts of CPU time and idle time.
@@ -19,34 +17,14 @@ TIMES: tuple[Metric, ...] = ("wall_time", "user_time", "system_time")
 REQUEST_RATES: tuple[Metric, ...] = ("throughput", "tokens_issued", "tokens_validated")
 
 
-def _measured_s(trial: TrialMeasure, variant: int) -> float:
+def measured_s(trial: TrialMeasure, variant: int) -> float:
     return sum(end - start for start, end in trial.trial.spans(variant))
 
 
 def of_requests(trials: Sequence[TrialMeasure], variant: int) -> float:
     """One request, as a share of the good ones that the variant served while measured in a trial."""
-    counts = (t.sides[variant].metrics["throughput"] * _measured_s(t, variant) for t in trials)
+    counts = (t.sides[variant].metrics["throughput"] * measured_s(t, variant) for t in trials)
     return fmean(1 / count if count > 1 else 1 for count in counts)
-
-
-def of_figure(figure: Figure, trial: TrialMeasure, cell: Cell, variant: int) -> float:
-    """One step of a study's figure, in the figure's own unit."""
-    side, notes = trial.sides[variant], trial.trial.proxies[variant]
-    # A warm-up is followed second by second, on the clocks of one worker.
-    warm = np.s_[: max(1, math.floor(notes.warm_end_s - trial.trial.load_start_s))]
-    match figure:
-        case "slower_s" | "plateau_s":
-            return float(np.nanmean(side.timeline.cpu_s[warm])) / cell.workers(variant)
-        case "slower_requests" | "plateau_requests":
-            return float(np.mean(side.timeline.served[warm])) / cell.workers(variant)
-        case "keystone_share":
-            return TICK_S / _measured_s(trial, variant)
-        case "good_per_s":
-            return 1 / _measured_s(trial, variant)
-    if profile := notes.profile:
-        samples = sum(profile.stacks.values()), sum(sum(own.values()) for own in profile.native.values())
-        return 1 / max(1, min(samples))
-    return 0
 
 
 def of_workload(trials: Sequence[Trial], variant: int, metric: Metric, measure_s: float) -> float:

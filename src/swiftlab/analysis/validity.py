@@ -1,18 +1,17 @@
 """When a comparison must not be believed, and what a reader should know when it may."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from swiftlab.analysis import symptoms
 from swiftlab.analysis.measure import LATENCIES, TrialMeasure
 from swiftlab.model.metrics import Metric
-from swiftlab.model.plan import Cell, Plan
-from swiftlab.model.saved import proxy_source
-from swiftlab.model.summary import Bottleneck
-from swiftlab.stats.intervals import estimate
+from swiftlab.model.plan import Cell
+from swiftlab.model.saved import Trial, proxy_source
+from swiftlab.model.summary import Bottleneck, ReasonCode, Verdict
 
 MAX_ERROR_SHARE = 0.001
 # Beyond this Swift shuns a node, and does less work for each request without any client's noticing.
@@ -22,13 +21,26 @@ MAX_OTHER_LOAD_SHARE = 0.10
 # Enough to reach the 99th percentile of latency.
 MAX_GENERATOR_THROTTLED_SHARE = 0.01
 MAX_CPU_GAP = 0.02
-MAX_DRIFT = 0.03
 KEPT_RATE = 0.95
 # A trial that the host disturbed widens the interval by itself; more than this share is a pattern.
 STRAY_TRIAL_SHARE = 0.25
-GENERATOR_SATURATED = (
+
+
+class Doubt(NamedTuple):
+    """Why a comparison gets no verdict, or an invalid one."""
+
+    code: ReasonCode
+    reason: str
+
+    def withhold(self, verdict: Verdict) -> dict[str, Any]:
+        """The fields of a comparison that this changes."""
+        return {"verdict": verdict, "code": self.code, "reason": self.reason, "trials_needed": None}
+
+
+GENERATOR_SATURATED = Doubt(
+    "generator-saturated",
     "The load generator was saturated, so these rates are its limit and not Swift's. "
-    "Give it more CPU, raise any cpu.generator_quota, or lower the proxies' quota."
+    "Give it more CPU, raise any cpu.generator_quota, or lower the proxies' quota.",
 )
 
 
@@ -38,20 +50,15 @@ def cell_bottleneck(trials: list[TrialMeasure]) -> Bottleneck:
     return "proxy" if sum(count for _, count in others) <= STRAY_TRIAL_SHARE * len(trials) else others[0][0]
 
 
-def failures_of(name: str) -> str:
-    """How a reason or a warning about that variant's failed requests begins."""
-    return f"'{name}' failed requests"
-
-
 def _error_report(name: str, errors: Counter[str], trials: list[TrialMeasure], variant: int) -> str:
     causes = ", ".join(f"{count:,} {cause}" for cause, count in errors.most_common(3))
     logged = sum((Counter(trial.trial.proxies[variant].log_counts) for trial in trials), Counter[str]())
     advice = symptoms.explain(errors, logged) or "The proxy's log is in each trial's folder."
-    return f"{failures_of(name)} ({causes}). {advice}"
+    return f"'{name}' failed requests ({causes}). {advice}"
 
 
 def _share_of_rate(trial: TrialMeasure, variant: int) -> float:
-    """With the benefit of the doubt for a request at either edge of each window."""
+    """The share of a fixed rate that was served, allowing for one request at each edge of a window."""
     spans, rate = trial.trial.spans(variant), trial.trial.rate
     slack = 2 * len(spans) / sum(end - start for start, end in spans)
     return (trial.sides[variant].metrics["throughput"] + slack) / rate if rate else 1
@@ -66,8 +73,8 @@ def _storage_errors(trials: list[TrialMeasure], variant: int) -> int:
     return max(trial.trial.proxies[variant].log_counts.get("storage_error", 0) for trial in trials)
 
 
-def is_cold(trials: list[TrialMeasure], variant: int) -> bool:
-    return sum(not t.trial.proxies[variant].warmed for t in trials) > STRAY_TRIAL_SHARE * len(trials)
+def is_cold(trials: Sequence[Trial], variant: int) -> bool:
+    return sum(not trial.proxies[variant].warmed for trial in trials) > STRAY_TRIAL_SHARE * len(trials)
 
 
 def _stall_reports(trials: list[TrialMeasure], measured: bool) -> list[str]:
@@ -81,7 +88,7 @@ def _stall_reports(trials: list[TrialMeasure], measured: bool) -> list[str]:
     ]
 
 
-def why_stalled(trials: list[TrialMeasure]) -> str | None:
+def why_stalled(trials: list[TrialMeasure]) -> Doubt | None:
     """Why no figure of these trials holds, if a server stood still while one of them was measured.
 
     Requests wait for it, so rates fall and latencies rise by amounts that owe nothing to the proxies. In
@@ -89,30 +96,41 @@ def why_stalled(trials: list[TrialMeasure]) -> str | None:
     """
     if not (reports := _stall_reports(trials, measured=True)):
         return None
-    return (
+    return Doubt(
+        "stalled",
         f"{' '.join(reports)} The figures include that wait, so they are not the proxies' own. "
-        "Delete the folder of each trial named here. `swiftlab run --resume RUN_FOLDER` measures it again."
+        "Delete the folder of each trial named here. `swiftlab run --resume RUN_FOLDER` measures it again.",
     )
 
 
 def why_invalid(
     cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int], metric: Metric, margin: float
-) -> str | None:
+) -> Doubt | None:
     # First, since it also causes failed requests and idle proxies, for which the advice would be wrong.
     if stalled := why_stalled(trials):
         return stalled
     for variant in pair:
         name, sides = cell.variants[variant].name, [trial.sides[variant] for trial in trials]
         if failed_too_often(trials, variant):
-            return _error_report(name, sum((side.errors for side in sides), Counter[str]()), trials, variant)
+            report = _error_report(
+                name, sum((side.errors for side in sides), Counter[str]()), trials, variant
+            )
+            return Doubt("variant-failed" if variant == pair[0] else "baseline-failed", report)
         if _storage_errors(trials, variant) > MAX_STORAGE_ERRORS:
-            return f"'{name}' may have left out a storage node. {symptoms.ADVICE['storage_error']}"
+            return Doubt(
+                "storage-errors",
+                f"'{name}' may have left out a storage node. {symptoms.ADVICE['storage_error']}",
+            )
         if not all(side.metrics[metric] > 0 for side in sides):
-            return f"'{name}' served too little to measure in a trial. Raise measure_s or the quota."
+            return Doubt(
+                "served-too-little",
+                f"'{name}' served too little to measure in a trial. Raise measure_s or the quota.",
+            )
         if metric in LATENCIES and (share := min(_share_of_rate(t, variant) for t in trials)) < KEPT_RATE:
-            return (
+            return Doubt(
+                "rate-not-kept",
                 f"'{name}' served only about {share:.0%} of the fixed rate. Its queue grew, so its latency "
-                "depends on how long it was measured. Lower load.rate, or raise user_count."
+                "depends on how long it was measured. Lower load.rate, or raise user_count.",
             )
 
     bottleneck = cell_bottleneck(trials)
@@ -124,67 +142,51 @@ def why_invalid(
     if cell.load.rate:
         if bottleneck in ("proxy", "none"):
             return None
-        return f"Latency is not the proxy's own (bottleneck: {bottleneck}). Lower load.rate."
+        return Doubt(
+            "other-bottleneck", f"Latency is not the proxy's own (bottleneck: {bottleneck}). Lower load.rate."
+        )
     remedy = "Close other programs, raise user_count, or set a lower cpu.quota."
     if bottleneck != "proxy":
-        return f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). {remedy}"
+        return Doubt(
+            "other-bottleneck",
+            f"The proxy was meant to be the limit, and was not (bottleneck: {bottleneck}). {remedy}",
+        )
     used = [np.mean([trial.usage[proxy_source(variant)]["cores"] for trial in trials]) for variant in pair]
     if max(used) / min(used) > 1 + max(margin, MAX_CPU_GAP):
-        return f"The proxies did not get equal CPU: {used[0]:.3f} and {used[1]:.3f} cores. {remedy}"
+        return Doubt(
+            "unequal-cpu",
+            f"The proxies did not get equal CPU: {used[0]:.3f} and {used[1]:.3f} cores. {remedy}",
+        )
     return None
 
 
-def why_unsettled(cell: Cell, trials: list[TrialMeasure], pair: tuple[int, int]) -> str | None:
-    for variant in pair:
-        if is_cold(trials, variant):
-            return (
-                f"'{cell.variants[variant].name}' had not finished warming up, so this may not be its steady "
-                "speed. Raise warm_max_s, or lower its warm_requests."
-            )
-    return None
-
-
-def _variant_warnings(plan: Plan, trials: list[TrialMeasure], variant: int) -> Iterator[str]:
-    name, sides = plan.names[variant], [trial.sides[variant] for trial in trials]
+def _variant_warnings(name: str, trials: list[TrialMeasure], variant: int, meant_warm: bool) -> Iterator[str]:
+    sides = [trial.sides[variant] for trial in trials]
     notes = [trial.trial.proxies[variant] for trial in trials]
     if errors := sum((side.errors + side.other_errors for side in sides), Counter[str]()):
         yield _error_report(name, errors, trials, variant)
     if count := _storage_errors(trials, variant):
         yield f"'{name}' logged up to {count:,} failed calls to storage nodes in a trial."
-    if plan.preset != "smoke" and plan.study != "errors" and (cold := sum(not note.warmed for note in notes)):
+    if meant_warm and (cold := sum(not note.warmed for note in notes)):
         yield f"'{name}' had not settled in {cold} of {len(trials)} trials. Raise warm_max_s."
     if reconnects := sum(side.reconnects for side in sides):
         yield f"'{name}' closed {reconnects:,} kept connections while measured, and was asked again."
     if skipped := sum(note.skipped_draws for note in notes):
         yield f"'{name}' skipped {skipped:,} draws for lack of objects. Delete less, or create more."
 
-    baseline = plan.names.index(plan.baseline)
-    drifts = np.array([[trial.sides[index].drift for trial in trials] for index in (variant, baseline)])
-    if plan.study == "speed" and variant != baseline and len(trials) > 1 and np.all(drifts > 0):
-        found = estimate(list(drifts[0]), list(drifts[1]))
-        low, high = found.interval()
-        if not low <= 1 <= high and abs(math.log(found.ratio)) > MAX_DRIFT:
-            yield (
-                f"'{name}' was still changing while measured: against the baseline, its CPU per request "
-                f"moved {found.ratio - 1:+.0%} between the halves. Raise its warm_requests."
-            )
 
-
-def cell_warnings(plan: Plan, trials: list[TrialMeasure]) -> Iterator[str]:
+def of_servers(names: list[str], trials: list[TrialMeasure], meant_warm: bool) -> Iterator[str]:
+    """Warnings about the proxies and the servers behind them."""
     if stalled := why_stalled(trials):
-        yield stalled
+        yield stalled.reason
     yield from _stall_reports(trials, measured=False)
-    for variant in range(len(plan.names)):
-        yield from _variant_warnings(plan, trials, variant)
+    for variant, name in enumerate(names):
+        yield from _variant_warnings(name, trials, variant, meant_warm)
+
+
+def of_host(trials: list[TrialMeasure]) -> Iterator[str]:
+    """Warnings about the generator and the machine."""
     bottleneck = cell_bottleneck(trials)
-    strays = sum(trial.pressure.bottleneck() != "proxy" for trial in trials)
-    # A fixed rate or a lone user need saturate nothing, nor need a study that is not about speed.
-    can_saturate = plan.cells[trials[0].trial.cell].can_saturate
-    closed_loop = plan.study == "speed" and can_saturate and not plan.has_remote
-    if closed_loop and bottleneck == "proxy" and strays:
-        yield f"The proxy was not the limit in {strays} of {len(trials)} trials. They still count."
-    if closed_loop and bottleneck not in ("proxy", "keystone"):
-        yield f"The proxy was not the limit (bottleneck: {bottleneck}), so rates understate any difference."
     throttled = np.mean([trial.usage["generator"]["throttled_share"] for trial in trials])
     if bottleneck != "generator" and throttled > MAX_GENERATOR_THROTTLED_SHARE:
         yield (

@@ -5,12 +5,13 @@ import os
 import shlex
 from typing import Any
 
-from swiftlab.backend.docker import state
+from swiftlab import studies
+from swiftlab.app import connection
+from swiftlab.app.plans import make_plan, with_gate
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, typed
 from swiftlab.model.plan import Plan, Variant
-from swiftlab.planning.planner import make_plan, with_gate
 from swiftlab.store.folders import Folder, RunFolder
 from swiftlab.text import hiding
 
@@ -19,14 +20,14 @@ LABELS = ("description", "claims")
 
 
 def _as_saved(folder: RunFolder) -> Plan:
-    """With any secrets that an earlier version left in the file, which then need no other source."""
+    """The saved plan, with any secrets that an earlier version left in it. Those need no other source."""
     # This explains a damaged file.
     folder.plan()
     return Plan.model_validate(json.loads((folder.path / "plan.json").read_bytes()) | {"holds_secrets": True})
 
 
 def _measured(plan: Plan) -> dict[str, Any]:
-    """A cell's factors only repeat its other fields."""
+    """The fields that decide what is measured. A cell's factors only repeat its other fields."""
     fields = plan.model_dump(exclude={"source", *LABELS})
     return fields | {"cells": [cell | {"factors": None} for cell in fields["cells"]]}
 
@@ -44,13 +45,13 @@ def _agree(saved: Any, real: Any, hidden: Any) -> bool:
 
 
 def _lacks_secrets(plan: Plan) -> bool:
-    """swift-conf/ is read again in any case."""
+    """Whether a plan has hidden values. Those of swift-conf/ do not count, as that is read again."""
     return bool(hiding.MARKER.search(repr(_measured(plan) | {"proxy_conf": None})))
 
 
 def _shipped_parent(plan: Plan) -> str | None:
     """The shipped variant that a profile or a gate runs. They have no experiment file."""
-    if plan.study == "profile":
+    if studies.find(plan.study).command != "run":
         return plan.names[0]
     return plan.command[plan.command.index("--on") + 1] if plan.command[:1] == ("gate",) else None
 
@@ -82,7 +83,7 @@ def _from_file(saved: Plan, source: str, layout: Layout) -> Plan:
 
 
 def _plan_now(folder: RunFolder, saved: Plan, source: str | None) -> Plan:
-    layout = state.lab_layout()
+    layout = connection.layout()
     if parent := _shipped_parent(saved):
         if source not in (None, saved.source):
             raise BadInput(

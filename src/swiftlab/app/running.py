@@ -1,91 +1,48 @@
 """One run from its plan to its reports, new or resumed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
 
-from swiftlab.analysis.judge import Analysis, analyse
+from swiftlab import __version__, studies
+from swiftlab.app import connection
+from swiftlab.app.plans import trial_guesses_s
+from swiftlab.app.reporting import publish
 from swiftlab.app.resuming import resume_command
-from swiftlab.backend.docker import state
-from swiftlab.backend.docker.cluster import Cluster, engine_errors
-from swiftlab.engine import remote
-from swiftlab.engine.run import describe_environment, execute, unfinished_starts
+from swiftlab.engine.lab import Lab
+from swiftlab.engine.programs import BAD_PROGRAM
+from swiftlab.engine.run import execute, unfinished_starts
 from swiftlab.engine.shelf import Shelf
-from swiftlab.model.errors import BadInput, LabError, typed
+from swiftlab.engine.targets import kind_of
+from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
-from swiftlab.model.saved import Environment, Stop
-from swiftlab.model.summary import Summary
-from swiftlab.planning.forecast import trial_guesses_s
-from swiftlab.report import exports, terminal
+from swiftlab.model.saved import Environment
+from swiftlab.planning.forecast import run_guess_s
+from swiftlab.report import terminal
 from swiftlab.report.progress import Progress
 from swiftlab.store.folders import Folder, NotSaved, RunFolder
 
 GATE_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 
 
-@contextmanager
-def claim_lab() -> Iterator[Cluster]:
-    with state.run_lock(patience_s=3) as won, engine_errors():
-        if not won:
-            raise LabError(
-                "Another run is using this lab, and two at once would spoil both.",
-                "Wait for it to end, or stop it with Ctrl-C.",
-            )
-        cluster = Cluster()
-        cluster.tidy()
-        yield cluster
+def describe_host(plan: Plan, lab: Lab) -> Environment:
+    return Environment(swiftlab=__version__, host=lab.backend.examine(plan.cells[0].cpus), images={})
 
 
-def _check_remotes(console: Console, plan: Plan, cluster: Cluster) -> None:
-    """A refused login should not have to wait for builds."""
-    for variant in (variant for variant in plan.cells[0].variants if variant.auth_url):
-        if not cluster.on_host_network:
-            raise BadInput(
-                f"The variant '{variant.name}' is an existing cluster, which this runner is not set up for.",
-                f"Name its experiment's own file to `{typed()} run`.",
-            )
-        terminal.say(console, [remote.announce(variant)])
-    if plan.has_remote:
-        line = f"On an existing cluster, the run makes and then deletes containers named {remote.PREFIX}*."
-        terminal.say(console, [line])
-
-
-def prepare(console: Console, plan: Plan, cluster: Cluster, folder: RunFolder | None) -> Environment:
+def prepare(console: Console, plan: Plan, lab: Lab, folder: RunFolder | None) -> Environment:
     """Gets the images ready, and holds a run that has trials to those that it began with."""
-    _check_remotes(console, plan, cluster)
-    environment = describe_environment(plan, cluster, lambda line: terminal.say(console, [line]))
+    # First, since a refused login should not have to wait for builds.
+    targets = (kind_of(variant)(lab, variant) for variant in plan.cells[0].variants)
+    terminal.say(console, dict.fromkeys(line for target in targets for line in target.announce()))
+    images = lab.backend.images(
+        plan, studies.find(plan.study).images, lambda line: terminal.say(console, [line])
+    )
+    environment = describe_host(plan, lab).model_copy(update={"images": images})
     if folder and not folder.trials():
         folder.save_environment(environment)
     elif folder and folder.environment().images != environment.images:
         raise BadInput(f"The images have changed since {folder.path} began.", "Start a new run.")
     return environment
-
-
-def judge(folder: RunFolder, stop: Stop | None = None) -> Analysis:
-    """Analyses a saved run. A `stop` that has just happened is given, since it may not have been saved."""
-    stop = stop or folder.stop()
-    return analyse(folder.plan(), folder.environment(), stop, folder.load_trials(), folder.warnings())
-
-
-def write_reports(folder: RunFolder, analysis: Analysis) -> None:
-    # Imported late: matplotlib adds a second to the start of every other command.
-    from swiftlab.report.html import render
-
-    folder.write("summary.json", analysis.summary.model_dump_json(indent=2))
-    folder.write("comparisons.csv", exports.comparisons_csv(analysis.summary))
-    folder.write("report.md", exports.markdown(analysis.plan, analysis.summary))
-    folder.write("report.html", render(analysis))
-
-
-def publish(console: Console, folder: RunFolder, stop: Stop | None = None) -> Summary:
-    """Prints the verdict and then saves the reports, so that a full disk cannot hold the verdict back."""
-    analysis = judge(folder, stop)
-    terminal.show_summary(console, analysis.summary)
-    write_reports(folder, analysis)
-    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
-    return analysis.summary
 
 
 def offer_resume(console: Console, folder: Folder) -> None:
@@ -97,16 +54,21 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
     if out and not folder:
         RunFolder.check_free(out)
     for variant in plan.cells[0].variants:
-        if variant.auth_url:
-            remote.credentials_of(variant)
-    terminal.show_plan(console, plan)
+        kind_of(variant).check(variant)
+    study = studies.find(plan.study)
+    terminal.show_plan(
+        console, plan, run_guess_s(trial_guesses_s(plan, plan.starts())), study.arrangement(plan)
+    )
+    terminal.say(console, study.placement(plan))
+    terminal.warn(console, dict.fromkeys(study.doubts(plan, {})))
     if dry_run:
         return 0
-    with claim_lab() as cluster:
-        environment = prepare(console, plan, cluster, folder)
+    with connection.claim() as lab:
+        environment = prepare(console, plan, lab, folder)
         folder = folder or RunFolder.create(out, plan, environment)
         guesses_s = trial_guesses_s(plan, unfinished_starts(plan, folder.trials()))
-        stop = execute(plan, folder, cluster, Progress(console, plan, guesses_s), Shelf(cluster))
+        progress = Progress(console, plan, guesses_s, lab.clock.monotonic)
+        stop = execute(study.run, plan, folder, lab, progress, Shelf(lab.backend))
     try:
         summary = publish(console, folder, stop)
     except NotSaved:
@@ -114,7 +76,7 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
         offer_resume(console, folder)
         raise
     if summary.status != "complete":
-        if not summary.stop or summary.stop.kind != "workload":
+        if not summary.stop or summary.stop.kind != BAD_PROGRAM:
             offer_resume(console, folder)
         return 1
     return GATE_STATUS[summary.gate.outcome] if summary.gate else 0

@@ -3,51 +3,49 @@
 import shlex
 from collections.abc import Callable
 
-from swiftlab.backend.docker import workers
-from swiftlab.backend.docker.cluster import Cluster
-from swiftlab.backend.docker.images import Images
-from swiftlab.backend.docker.objects import KEY, USER
-from swiftlab.engine import keystone
-from swiftlab.engine.proxies import await_health, quote_log, start_proxy
-from swiftlab.engine.proxylog import ProxyLog
+from swiftlab.backend.account import KEY, KEYSTONE_PORT, NAME, PROJECT, USER
+from swiftlab.backend.docker.client import Client
+from swiftlab.engine.lab import Lab
+from swiftlab.engine.targets.proxy import OwnProxy
+from swiftlab.engine.targets.target import Servers
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Plan
 
 
-def _keystone_variables(cluster: Cluster) -> dict[str, str]:
+def _keystone_variables(lab: Lab, client: Client) -> dict[str, str]:
     try:
-        (auth,) = cluster.members("keystone")
+        (auth,) = lab.backend.members("keystone")
     except LabError:
         raise LabError(
             "This variant needs a Keystone, and none is running.",
             "Start one with: docker compose --profile keystone up --detach keystone",
         ) from None
     return {
-        "OS_AUTH_URL": f"http://127.0.0.1:{cluster.published_port(auth, keystone.PORT)}/v3",
+        "OS_AUTH_URL": f"http://127.0.0.1:{client.published_port(auth, KEYSTONE_PORT)}/v3",
         "OS_IDENTITY_API_VERSION": "3",
-        "OS_USERNAME": keystone.NAME,
+        "OS_USERNAME": NAME,
         "OS_PASSWORD": KEY,
-        "OS_PROJECT_NAME": keystone.PROJECT,
+        "OS_PROJECT_NAME": PROJECT,
     }
 
 
-def serve(plan: Plan, cluster: Cluster, port: int | None, say: Callable[[str], None]) -> list[str]:
+def serve(plan: Plan, lab: Lab, port: int | None, say: Callable[[str], None]) -> list[str]:
     """Replaces any proxy that serves a variant of this name. Returns a client's variables, for a shell."""
     cell = plan.cells[0]
     (variant,) = cell.variants
-    variables = _keystone_variables(cluster) if variant.keystone else {}
-    images, log = Images(cluster, say).of(plan), ProxyLog(variant.secrets())
-    cluster.stop_serving(variant.name)
-    proxy = start_proxy(cluster, variant, images, cell, log, served_on=port or 0)
+    client, proxy = Client(), OwnProxy(lab, variant)
+    variables = _keystone_variables(lab, client) if variant.keystone else {}
+    images, proxy.served_on = lab.backend.images(plan, (), say), port or 0
+    client.stop_serving(variant.name)
+    proxy.start(cell, images, Servers())
     try:
-        await_health(proxy)
-        workers.place(cluster, proxy, variant, cell.cpus.proxy, cell.workers(0))
-        url = f"http://127.0.0.1:{cluster.published_port(proxy)}"
+        proxy.await_start(cell.cpus, cell.workers(0))
+        url = f"http://127.0.0.1:{client.published_port(proxy.member)}"
     except LabError as error:
-        cluster.remove(proxy.id)
-        raise LabError(error.cause, error.remedy + quote_log(variant, log), error.kind) from None
+        lab.backend.remove(proxy.member)
+        raise LabError(error.cause, error.remedy + proxy.log.quote(variant.name), error.kind) from None
     if variant.keystone:
-        variables["OS_STORAGE_URL"] = f"{url}/v1/AUTH_{keystone.PROJECT}"
+        variables["OS_STORAGE_URL"] = f"{url}/v1/AUTH_{PROJECT}"
     else:
         variables = {"ST_AUTH": f"{url}/auth/v1.0", "ST_USER": USER, "ST_KEY": KEY}
     return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -5,26 +5,26 @@ from pathlib import Path
 
 from rich.console import Console
 
-from swiftlab.analysis.suite import summarise
-from swiftlab.app import resuming, running
-from swiftlab.backend.docker import state
-from swiftlab.backend.docker.cluster import Cluster, engine_errors
-from swiftlab.engine.run import INTERRUPTED, describe_host, execute, stop_for, try_to_save, unfinished_starts
+from swiftlab import studies
+from swiftlab.app import connection, resuming, running
+from swiftlab.app.plans import make_plan, make_profile_plan, suite_guesses_s
+from swiftlab.app.reporting import publish_suite
+from swiftlab.engine.lab import Lab
+from swiftlab.engine.run import INTERRUPTED, execute, stop_for, try_to_save, unfinished_starts
 from swiftlab.engine.shelf import Shelf
 from swiftlab.inputs import catalog
 from swiftlab.model.claim import picks
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, LabError, suggest
-from swiftlab.model.metrics import RATIOS
 from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.saved import RUN_NAME, Stop, SuitePlan
 from swiftlab.model.settings import Preset
 from swiftlab.model.suite import Suite
-from swiftlab.planning.forecast import run_guess_s, suite_guesses_s
-from swiftlab.planning.planner import make_plan, make_profile_plan
-from swiftlab.report import scorecard, terminal
+from swiftlab.planning.forecast import run_guess_s
+from swiftlab.report import terminal
+from swiftlab.report.blocks import Table
 from swiftlab.report.progress import Progress
-from swiftlab.report.wording import Table, duration
+from swiftlab.report.wording import duration
 from swiftlab.store.folders import UNSAVED, NotSaved, RunFolder, SuiteFolder
 
 
@@ -40,11 +40,13 @@ def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
                 f"{where} is of '{figure.experiment}', which the suite lacks.",
                 suggest(figure.experiment, list(plans)),
             )
-        if figure.chart == "gain" and plan.study != "warm-up":
-            raise BadInput(f"{where} needs a warm-up study.", "Use another chart.")
-        if figure.chart == "deviations" and not plan.workload:
-            raise BadInput(f"{where} needs a workload.", "Use another chart.")
-        if figure.chart == "ratios" and figure.metric not in RATIOS.get(plan.study, ()):
+        study = studies.find(plan.study)
+        if figure.chart not in study.suite_charts:
+            raise BadInput(
+                f"{where} is a '{figure.chart:.60}' chart, which the study '{plan.study}' does not draw.",
+                suggest(figure.chart, study.suite_charts),
+            )
+        if figure.chart == "ratios" and figure.metric not in study.ratios:
             raise BadInput(
                 f"{where} is of '{figure.metric}', which the study '{plan.study}' does not compare.",
                 "Use another metric or chart.",
@@ -62,9 +64,9 @@ def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[
     suite, path = found
     plans = [make_plan(catalog.load_in_suite(name, path), preset, layout, seed) for name in suite.experiments]
     plans += [make_profile_plan(catalog.load_profile(name), preset, layout, seed) for name in suite.profiles]
-    if remote := next((plan for plan in plans if plan.has_remote), None):
+    if outside := next((plan for plan in plans if not plan.observed), None):
         raise BadInput(
-            f"{path}: '{remote.experiment}' loads an existing cluster, which a suite cannot.",
+            f"{path}: '{outside.experiment}' loads an existing cluster, which a suite cannot.",
             "Take it out of 'experiments', and run it by itself.",
         )
     runs = [plan.experiment for plan in plans]
@@ -96,11 +98,10 @@ def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: li
     terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
 
 
-def _prepare(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> Stop | None:
+def _prepare(console: Console, plan: Plan, run: RunFolder, lab: Lab) -> Stop | None:
     """Gets a run's images ready, or returns why that failed."""
     try:
-        with engine_errors():
-            running.prepare(console, plan, cluster, run)
+        running.prepare(console, plan, lab, run)
     except BadInput:
         raise
     except (LabError, OSError, KeyboardInterrupt) as error:
@@ -108,21 +109,20 @@ def _prepare(console: Console, plan: Plan, run: RunFolder, cluster: Cluster) -> 
     return None
 
 
-def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: Cluster) -> dict[str, Stop]:
+def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], lab: Lab) -> dict[str, Stop]:
     """Measures each unfinished run in turn. Returns why any of them stopped early, by name."""
-    runs, shelf, stops = list(folder.runs().values()), Shelf(cluster), {}
+    runs, shelf, stops = list(folder.runs().values()), Shelf(lab.backend), {}
     starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
     guesses = suite_guesses_s(plans, starts)
     try:
         for at, (plan, run) in enumerate(zip(plans, runs, strict=True)):
             if not starts[at]:
                 continue
-            shelf.expect(plans[at + 1 :])
-            if not (stop := _prepare(console, plan, run, cluster)):
+            shelf.expect(later for later in plans[at + 1 :] if studies.find(later.study).takes_warm_proxies)
+            if not (stop := _prepare(console, plan, run, lab)):
                 later_s = sum(map(run_guess_s, guesses[at + 1 :]))
-                stop = execute(
-                    plan, run, cluster, Progress(console, plan, guesses[at], later_s=later_s), shelf
-                )
+                progress = Progress(console, plan, guesses[at], lab.clock.monotonic, later_s)
+                stop = execute(studies.find(plan.study).run, plan, run, lab, progress, shelf)
             if not stop:
                 continue
             stops[plan.experiment] = stop
@@ -132,42 +132,13 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], cluster: 
             if stop.kind in (INTERRUPTED.kind, UNSAVED):
                 break
     finally:
-        cluster.tidy()
+        lab.backend.tidy()
     return stops
-
-
-def publish(console: Console, folder: SuiteFolder, stops: dict[str, Stop] | None = None) -> bool:
-    """Prints the scorecard and then saves the reports. Returns whether every run is complete."""
-    # Imported late: matplotlib adds a second to the start of every other command.
-    from swiftlab.report import overview, suite
-
-    terminal.say(console, ["Writing the reports"])
-    plan, runs = folder.plan(), folder.runs()
-    analyses = {name: running.judge(run, (stops or {}).get(name)) for name, run in runs.items()}
-    summary = summarise(plan, {name: analysis.summary for name, analysis in analyses.items()})
-    # The summary passes on the warnings of complete runs only.
-    strays = (warning for run in runs.values() for warning in run.warnings())
-    summary = summary.model_copy(update={"warnings": tuple(dict.fromkeys((*summary.warnings, *strays)))})
-
-    terminal.say(console, ["", *suite.headlines(summary), ""], "bold")
-    for _, claims in scorecard.groups(summary.claims):
-        terminal.show_table(console, scorecard.table(claims, reasons=False))
-    terminal.say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
-
-    for name, run in runs.items():
-        running.write_reports(run, analyses[name])
-    folder.write("summary.json", summary.model_dump_json(indent=2))
-    folder.write("report.md", suite.markdown(plan, summary, analyses))
-    folder.write("report.html", suite.render(plan, summary, analyses))
-    if chart := overview.claims_chart(summary.claims):
-        folder.write("scorecard.svg", chart.svg)
-    terminal.say(console, [f"Report: {folder.path / 'report.html'}"], "bold")
-    return summary.status == "complete"
 
 
 def _finish(console: Console, folder: SuiteFolder, stops: dict[str, Stop]) -> bool:
     try:
-        complete = publish(console, folder, stops)
+        complete = publish_suite(console, folder, stops)
     except NotSaved:
         running.offer_resume(console, folder)
         raise
@@ -177,15 +148,15 @@ def _finish(console: Console, folder: SuiteFolder, stops: dict[str, Stop]) -> bo
 
 
 def run(console: Console, source: str, preset: Preset, seed: int, out: Path | None, dry_run: bool) -> bool:
-    suite, plans = plan_suite(source, preset, state.lab_layout(), seed)
+    suite, plans = plan_suite(source, preset, connection.layout(), seed)
     if out:
         SuiteFolder.check_free(out)
     _show_plan(console, suite, plans, [plan.starts() for plan in plans])
     if dry_run:
         return True
-    with running.claim_lab() as cluster:
-        folder = SuiteFolder.create(out, suite, plans, describe_host(plans[0], cluster))
-        stops = _measure(console, folder, plans, cluster)
+    with connection.claim() as lab:
+        folder = SuiteFolder.create(out, suite, plans, running.describe_host(plans[0], lab))
+        stops = _measure(console, folder, plans, lab)
     return _finish(console, folder, stops)
 
 
@@ -196,6 +167,6 @@ def resume(console: Console, folder: SuiteFolder, dry_run: bool) -> bool:
     _show_plan(console, folder.plan(), plans, starts)
     if dry_run:
         return True
-    with running.claim_lab() as cluster:
-        stops = _measure(console, folder, plans, cluster)
+    with connection.claim() as lab:
+        stops = _measure(console, folder, plans, lab)
     return _finish(console, folder, stops)

@@ -6,17 +6,17 @@ from typing import Annotated
 
 import typer
 
-from swiftlab.app import running, serving
+from swiftlab.app import connection, serving
+from swiftlab.app.plans import make_plan
 from swiftlab.app.starter import write_starter
 from swiftlab.backend.docker import state
+from swiftlab.backend.docker.backend import DockerBackend
 from swiftlab.backend.docker.builder import Builder
-from swiftlab.backend.docker.cluster import Cluster, engine_errors
-from swiftlab.backend.docker.doctor import examine, read_host
+from swiftlab.backend.docker.client import Client
 from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Plan
-from swiftlab.planning.planner import make_plan
 from swiftlab.report import terminal
 
 
@@ -33,7 +33,7 @@ def _remark(line: str) -> None:
 
 
 def _plan_alone(variant: str, experiment: str | None) -> Plan:
-    return make_plan(catalog.load_alone(variant, experiment), "smoke", state.lab_layout(), 0)
+    return make_plan(catalog.load_alone(variant, experiment), "smoke", connection.layout(), 0)
 
 
 def serve(
@@ -50,14 +50,13 @@ def serve(
 ) -> None:
     """Start one variant's proxy, and print ST_AUTH, ST_USER and ST_KEY for a shell to eval."""
     if stop:
-        with engine_errors():
-            stopped = not dry_run and Cluster().stop_serving(variant)
+        stopped = not dry_run and Client().stop_serving(variant)
         _remark(f"Stopped '{variant}'." if stopped else f"No proxy of '{variant}' was stopped.")
         return
     plan = _plan_alone(variant, experiment)
     if not dry_run:
-        with running.claim_lab() as cluster:
-            print(*serving.serve(plan, cluster, port, _remark), sep="\n")
+        with connection.claim() as lab:
+            print(*serving.serve(plan, lab, port, _remark), sep="\n")
         _remark(f"To stop it: {shlex.join([typed(), 'serve', variant, '--stop'])}")
 
 
@@ -67,8 +66,7 @@ def build(variant: str) -> None:
         plan = _plan_alone(variant, None)
     except LabError as error:
         raise type(error)(f"SWIFTLAB_STORAGE_VARIANT: {error.cause}", error.remedy) from None
-    with engine_errors():
-        Builder(Cluster(), _remark).named(plan.cells[0].variants[0])
+    Builder(Client(), _remark).named(plan.cells[0].variants[0])
 
 
 def _needs_launcher(command: str) -> LabError:
@@ -92,8 +90,7 @@ def down(
 def doctor() -> None:
     """Check the host for what can bend a measurement. Changes nothing."""
     cpus = state.detect_layout().plan()
-    with engine_errors():
-        terminal.show_findings(console, examine(read_host(Cluster().engine()), cpus.proxy_workers))
+    terminal.show_findings(console, DockerBackend().examine(cpus))
     terminal.say(console, ["", f"CPUs: {cpus.describe()}.", *cpus.notes])
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from swiftlab.app import resuming, running, suites
-from swiftlab.backend.docker import state
+from swiftlab.app import connection, resuming, running, suites
+from swiftlab.app.plans import make_plan, make_profile_plan, with_gate
 from swiftlab.cli.options import (
     DryRun,
     HowLong,
@@ -22,7 +22,6 @@ from swiftlab.cli.options import (
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
 from swiftlab.model.settings import DriverName, Preset
-from swiftlab.planning.planner import make_plan, make_profile_plan, with_gate
 from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
 
 LIMIT_HELP = "Exit 1 if a variant is surely slower by more than this, and 3 if the run cannot tell."
@@ -130,7 +129,7 @@ def run(
     else:
         inputs, own = catalog.load(experiment or "read"), _own_ssbench(ssbench_master, driver)
         seed = choose_seed(seed, inputs.experiment.seed)
-        plan = make_plan(inputs, preset, state.lab_layout(), seed, driver or "builtin", own)
+        plan = make_plan(inputs, preset, connection.layout(), seed, driver or "builtin", own)
         status = running.run(console, with_gate(plan, limit), out, None, dry_run)
     raise typer.Exit(status)
 
@@ -158,7 +157,7 @@ def gate(
     limit, inputs = read_limit(fail_if_slower), catalog.load_gate(checkout, before, after, on, scenario)
     command = ["gate", str(checkout), before, *filter(None, [after]), "--on", on]
     command += ["--scenario", str(scenario)] if scenario else []
-    plan = with_gate(make_plan(inputs, preset, state.lab_layout(), choose_seed(seed)), limit)
+    plan = with_gate(make_plan(inputs, preset, connection.layout(), choose_seed(seed)), limit)
     plan = plan.model_copy(update={"command": tuple(command)})
     raise typer.Exit(running.run(console, plan, out, None, dry_run))
 
@@ -171,5 +170,5 @@ def profile(
     dry_run: DryRun = False,
 ) -> None:
     """Show where a loaded proxy's CPU time goes. Uses a container with extra privileges."""
-    plan = make_profile_plan(catalog.load_profile(variant), preset, state.lab_layout(), choose_seed(seed))
+    plan = make_profile_plan(catalog.load_profile(variant), preset, connection.layout(), choose_seed(seed))
     raise typer.Exit(running.run(console, plan, out, None, dry_run))

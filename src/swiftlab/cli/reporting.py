@@ -1,20 +1,18 @@
 """The commands that read shipped files and saved runs."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from swiftlab.analysis.compare import changes, differences, unfinished, unknowns
-from swiftlab.app import running, suites
-from swiftlab.backend.docker import state
-from swiftlab.backend.docker.cluster import Cluster, engine_errors
+from swiftlab.app import connection
+from swiftlab.app.reporting import analyse_folder, publish, publish_suite
 from swiftlab.cli.options import console
 from swiftlab.inputs import catalog
-from swiftlab.model.errors import BadInput, LabError
+from swiftlab.model.errors import BadInput
 from swiftlab.report import terminal
-from swiftlab.report.wording import Table
+from swiftlab.report.blocks import Table
 from swiftlab.ssbench import compare as single_runs
 from swiftlab.ssbench import figures
 from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
@@ -27,16 +25,9 @@ NO_INTERVAL = (
 )
 
 
-def _tidy_after_killed_run() -> None:
-    """Commands that need no cluster must still work where there is none."""
-    with suppress(LabError, OSError), state.run_lock(patience_s=0) as idle, engine_errors():
-        if idle:
-            Cluster().tidy()
-
-
 def list_shipped() -> None:
     """List the shipped experiments, suites and variants."""
-    _tidy_after_killed_run()
+    connection.tidy_if_idle()
     experiments = [[name, found.description] for name, found in catalog.shipped_experiments().items()]
     terminal.show_table(console, Table(["Experiment", "What it asks"], experiments))
     shipped = [[name, found.description] for name, found in catalog.shipped_suites().items()]
@@ -52,13 +43,13 @@ def report(
     ] = None,
 ) -> None:
     """Judge a saved run again and rewrite its reports, or compare ssbench's results files."""
-    _tidy_after_killed_run()
+    connection.tidy_if_idle()
     paths = paths or [LATEST]
     if len(paths) == 1 and not paths[0].is_file() and paths[0].suffix not in (".gz", ".stat"):
         if SuiteFolder.is_at(paths[0]):
-            suites.publish(console, SuiteFolder(paths[0]))
+            publish_suite(console, SuiteFolder(paths[0]))
         else:
-            running.publish(console, RunFolder.open(paths[0]))
+            publish(console, RunFolder.open(paths[0]))
         return
     if folder := next(filter(Path.is_dir, paths), None):
         raise BadInput(
@@ -69,17 +60,17 @@ def report(
         terminal.say(console, [printable(f"{label}: {path} ({found.header.scenario.name})")])
     console.print()
     terminal.show_table(console, single_runs.table(runs))
-    terminal.say(console, (f"Warning: {printable(line)}" for line in single_runs.warnings(runs)), "yellow")
+    terminal.warn(console, map(printable, single_runs.warnings(runs)))
     terminal.say(console, single_runs.LIMITS)
 
 
 def compare(first: Run, second: Run) -> None:
     """Say whether two runs agree, and what differed between them."""
-    _tidy_after_killed_run()
+    connection.tidy_if_idle()
     folders = [RunFolder.open(path) for path in (first, second)]
-    runs = [running.judge(folder) for folder in folders]
+    runs = [analyse_folder(folder) for folder in folders]
     terminal.say(console, unfinished(*runs), "bold red")
-    terminal.say(console, (f"Warning: {line}" for folder in folders for line in folder.warnings()), "yellow")
+    terminal.warn(console, (line for folder in folders for line in folder.warnings()))
     found = changes(*runs)
     if not found:
         raise BadInput(

@@ -1,1 +1,1 @@
-"""The steps of a trial, on any back end and any clock."""
+"""The steps of a trial. They reach containers, time and load only through a `Lab`, and emit `Events`."""

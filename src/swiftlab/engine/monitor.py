@@ -1,12 +1,13 @@
 """Samples every tier once a second, and stops a trial that can no longer be trusted."""
 
-import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from swiftlab.backend import Counters
+from swiftlab.engine.lab import Clock
 from swiftlab.model.errors import LabError
 from swiftlab.model.saved import Telemetry
 
@@ -18,11 +19,11 @@ DISK_RESERVE_BYTES = 500 * 2**20
 # Requests under way are still written after the load stops.
 DISK_RESERVE_S = 10
 
-Probe = Callable[[], Mapping[str, float]]
+Sampler = Callable[[], Counters]
 
 
 def require_awake(monotonic_step_s: float, wall_step_s: float) -> None:
-    """A suspended host stops the monotonic clock but not the wall clock. A paused VM may stop neither."""
+    """Notices lost time. Suspending stops the monotonic clock alone, and pausing a VM may stop neither."""
     if monotonic_step_s > MAX_GAP_S or abs(wall_step_s - monotonic_step_s) > MAX_CLOCK_JUMP_S:
         raise LabError(
             f"The lab lost {max(monotonic_step_s, abs(wall_step_s)):.0f} s: "
@@ -43,9 +44,10 @@ def require_space(free_bytes: float, needed_bytes: float) -> None:
 
 
 class Monitor:
-    def __init__(self, probes: Mapping[str, Probe], after_sample: Callable[[], None]) -> None:
-        self._probes = probes
-        self._after_sample = after_sample
+    def __init__(
+        self, clock: Clock, samplers: Mapping[str, Sampler], after_sample: Callable[[], None]
+    ) -> None:
+        self._clock, self._samplers, self._after_sample = clock, samplers, after_sample
         self._columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def _before(self, column: str, samples: int) -> float:
@@ -53,9 +55,9 @@ class Monitor:
         return self._columns[column][-samples - 1 :][0]
 
     def sample(self) -> float:
-        row = {"t": time.monotonic(), "wall": time.time()}
-        for source, probe in self._probes.items():
-            row |= {f"{source}.{name}": value for name, value in probe().items()}
+        row = {"t": self._clock.monotonic(), "wall": self._clock.time()}
+        for source, sampler in self._samplers.items():
+            row |= {f"{source}.{name}": value for name, value in sampler().items()}
         for name, value in row.items():
             self._columns[name].append(value)
         require_awake(row["t"] - self._before("t", 1), row["wall"] - self._before("wall", 1))
@@ -65,15 +67,15 @@ class Monitor:
         return row["t"]
 
     def sleep(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
+        end = self._clock.monotonic() + seconds
         while (due := self._columns["t"][-1] + SAMPLE_EVERY_S) < end:
-            time.sleep(max(0, due - time.monotonic()))
+            self._clock.sleep(max(0, due - self._clock.monotonic()))
             self.sample()
-        time.sleep(max(0, end - time.monotonic()))
+        self._clock.sleep(max(0, end - self._clock.monotonic()))
 
     def keep_up(self) -> None:
         """Takes a sample if one is due. Long work calls this often, or it would pass for a suspended host."""
-        if self._columns["t"][-1] + SAMPLE_EVERY_S < time.monotonic():
+        if self._columns["t"][-1] + SAMPLE_EVERY_S < self._clock.monotonic():
             self.sample()
 
     def telemetry(self, *only: str) -> Telemetry:

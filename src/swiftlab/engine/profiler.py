@@ -6,21 +6,20 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from swiftlab.backend.docker.cluster import Member
-from swiftlab.engine.rig import Rig, Side
+from swiftlab.backend import Member
+from swiftlab.engine.rig import Rig
+from swiftlab.engine.targets.target import Target
 from swiftlab.model.errors import LabError
-from swiftlab.model.saved import Image, Profile
+from swiftlab.model.saved import Profile
 from swiftlab.swift.http import Transport, send
 
-# To sample another process and its time in the kernel, to read its memory, and to open its binaries.
-PRIVILEGES = ["SYS_ADMIN", "SYS_PTRACE", "SYS_CHROOT", "SYSLOG", "DAC_READ_SEARCH"]
 SAMPLER = ["python", "/usr/lib/swiftlab/tools/sample.py"]
 SLACK_S = 120
 LIBRARY_FOLDER = re.compile(r"(?<=\()[^()]*/(site-packages|dist-packages|lib-python/[\d.]+|python[\d.]+)/")
 
 
 def _under_load(rig: Rig, seconds: float, work: Callable[[], str]) -> str:
-    """Telemetry, and its watch for crashes, go on meanwhile."""
+    """Does the work in a thread, so that the telemetry and its watch for crashes go on."""
     pool = ThreadPoolExecutor(1)
     try:
         future = pool.submit(work)
@@ -31,7 +30,7 @@ def _under_load(rig: Rig, seconds: float, work: Callable[[], str]) -> str:
 
 
 def _sample(rig: Rig, tools: Member, tool: str, seconds: float) -> str:
-    output = rig.cluster.execute(tools, [*SAMPLER, tool, str(seconds)])
+    output = rig.backend.execute(tools, [*SAMPLER, tool, str(seconds)])
     if output.status:
         raise LabError(
             f"{tool} could not sample the proxy: {' '.join(output.errors.split())[-300:].rstrip('.')}.",
@@ -55,7 +54,7 @@ def _ask_vmprof(proxy: Member, seconds: float) -> str:
 
 
 def read_stacks(folded: str) -> dict[str, int]:
-    """Lines of "frame;frame count". Paths lose the folders that differ between interpreters."""
+    """Reads lines of "frame;frame count". Paths lose the folders that differ between interpreters."""
     stacks = Counter[str]()
     for line in folded.splitlines():
         stack, _, count = line.rpartition(" ")
@@ -63,14 +62,9 @@ def read_stacks(folded: str) -> dict[str, int]:
     return dict(stacks)
 
 
-def take_profile(rig: Rig, side: Side, image: Image, seconds: float) -> Profile:
-    assert side.probe
-    proxy = side.probe.member
-    # It sees the proxy's processes and no others.
-    tools = rig.cluster.start_helper(
-        "tools", image.id, rig.cell.cpus.support, cap_add=PRIVILEGES, pid_mode=f"container:{proxy.id}"
-    )
-    profiler = side.variant.profiler
+def take_profile(rig: Rig, target: Target, seconds: float) -> Profile:
+    (proxy,), profiler = target.members, target.variant.profiler
+    tools = rig.backend.start_helper("tools", rig.run.images["tools"], rig.cell.cpus.support, watches=proxy)
     # In turn, so that neither profiler is in the other's samples.
     rig.enter("sampling with perf")
     native = _under_load(rig, seconds, lambda: _sample(rig, tools, "perf", seconds))
@@ -80,5 +74,5 @@ def take_profile(rig: Rig, side: Side, image: Image, seconds: float) -> Profile:
     else:
         folded = _under_load(rig, seconds, lambda: _sample(rig, tools, profiler, seconds))
     stalls = _under_load(rig, seconds, lambda: _sample(rig, tools, "stalls", seconds))
-    rig.cluster.remove(tools.id)
+    rig.backend.remove(tools)
     return Profile(profiler=profiler, stacks=read_stacks(folded), **json.loads(native), **json.loads(stalls))

@@ -4,12 +4,13 @@ import itertools
 import re
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 
 from swiftlab.analysis.symptoms import LOG_PATTERNS
 from swiftlab.model.saved import Span
 from swiftlab.text.hiding import in_log
 
-KEPT_LINES = 200
+KEPT_LINES, QUOTED_LINES = 200, 12
 # Of a line's characters. More are searched than kept, so that no secret is cut before it is found.
 LONGEST_KEPT, LONGEST_READ = 1000, 20_000
 PLANTED = re.compile(r"swiftlab-planted (\d+) ([\d.]+) ([\d.]+)")
@@ -19,8 +20,8 @@ TRADES = re.compile(r"swiftlab-tuning (\w+) trades: (.{1,200})")
 
 
 class ProxyLog:
-    def __init__(self, secrets: list[str]) -> None:
-        self._secrets = secrets
+    def __init__(self, secrets: list[str], now: Callable[[], float] = time.monotonic) -> None:
+        self._secrets, self._now = secrets, now
         self._unfinished = b""
         self._first: list[str] = []
         self._last: deque[str] = deque(maxlen=KEPT_LINES)
@@ -34,11 +35,11 @@ class ProxyLog:
         for raw in lines:
             line = raw.decode(errors="replace").removesuffix("\r")
             if planted := PLANTED.fullmatch(line):
-                self._planted.append((time.monotonic(), planted[1], float(planted[2]), float(planted[3])))
+                self._planted.append((self._now(), planted[1], float(planted[2]), float(planted[3])))
                 continue
             if counts := COUNTS.search(line):
                 pairs = (word.split("=") for word in counts[2].split())
-                self._counters.append((time.monotonic(), {f"{counts[1]}.{k}": int(n) for k, n in pairs}))
+                self._counters.append((self._now(), {f"{counts[1]}.{k}": int(n) for k, n in pairs}))
                 continue
             if trades := TRADES.search(line):
                 self.trades[trades[1]] = self.hide(trades[2])
@@ -53,8 +54,12 @@ class ProxyLog:
         lines = [*self._first, *self._last.copy()][-last:]
         return "".join(self.hide(line[:LONGEST_READ])[:LONGEST_KEPT] + "\n" for line in lines)
 
+    def quote(self, name: str) -> str:
+        """The last lines, for an error's message, since the log goes when its container does."""
+        return "".join(f"\n  {name} | {line}" for line in self.text(last=QUOTED_LINES).splitlines())
+
     def counters(self, spans: list[Span]) -> dict[str, int]:
-        """Each line covers the second before it, so these give shares, and not exact totals."""
+        """What the filters counted. Each line covers the second before it, so only shares are exact."""
         totals: Counter[str] = Counter()
         for moment, counts in self._counters:
             if any(start <= moment <= end for start, end in spans):

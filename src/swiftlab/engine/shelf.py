@@ -1,10 +1,8 @@
 """Keeps warm proxies, paused, from one run of a suite for the next that can use them."""
 
-import re
 from collections.abc import Iterable
 
-from swiftlab.backend.docker.cgroups import read
-from swiftlab.backend.docker.cluster import Cluster
+from swiftlab.backend import Backend
 from swiftlab.engine.proxies import Proxies
 from swiftlab.model.plan import Cell, Plan
 
@@ -12,49 +10,39 @@ from swiftlab.model.plan import Cell, Plan
 SPARE_BYTES = 3 * 2**30
 
 
-def _spare_bytes() -> int:
-    found = re.search(r"MemAvailable:\s*(\d+) kB", read("/proc/meminfo"))
-    return int(found[1]) * 1024 if found else 0
-
-
 class Shelf:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._wanted: set[str] = set()
         self._kept: dict[str, Proxies] = {}
 
-    def expect(self, later: Iterable[Plan]) -> None:
-        """Only a study of speed can use warm proxies. The others look at how they begin or age."""
-        takers = (plan for plan in later if plan.study == "speed" and not plan.has_remote)
-        self._wanted = {p.cells[cells[0]].proxies_key(number) for p in takers for number, cells in p.starts()}
+    def expect(self, takers: Iterable[Plan]) -> None:
+        """Notes the later runs that could use warm proxies."""
+        self._wanted = {key for plan in takers for key in plan.proxies_keys(plan.starts())}
 
     def wants(self, cell: Cell, number: int) -> bool:
         return cell.proxies_key(number) in self._wanted
 
-    def take(self, plan: Plan, cell: Cell, number: int) -> Proxies | None:
-        proxies = self._kept.pop(cell.proxies_key(number), None) if plan.study == "speed" else None
-        if proxies:
+    def take(self, cell: Cell, number: int) -> Proxies | None:
+        if proxies := self._kept.pop(cell.proxies_key(number), None):
             proxies.warmed.clear()
-            for member in proxies.members.values():
-                self._cluster.set_paused(member, False)
+            proxies.set_paused(False)
         return proxies
 
     def offer(self, proxies: Proxies, number: int) -> None:
-        """They must be at rest."""
+        """Keeps proxies that a later run wants and can trust. Their load must have ended."""
         if (
             self.wants(proxies.cell, number)
             and proxies.warmed
             and not proxies.failed_requests
-            and len(proxies.caches) == 1
-            and not proxies.keystone
-            and _spare_bytes() > SPARE_BYTES
+            and len(proxies.servers.caches) == 1
+            and not proxies.servers.keystone
+            and self._backend.spare_memory() > SPARE_BYTES
         ):
-            for member in proxies.members.values():
-                self._cluster.set_paused(member, True)
+            proxies.set_paused(True)
             self._kept[proxies.cell.proxies_key(number)] = proxies
 
     def tidy(self) -> None:
         """Removes every trial container but those on the shelf."""
-        self._cluster.tidy(
-            keep={member.id for proxies in self._kept.values() for member in proxies.members.values()}
-        )
+        targets = (target for proxies in self._kept.values() for target in proxies.targets)
+        self._backend.tidy([member for target in targets for member in target.members])

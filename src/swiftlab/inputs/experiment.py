@@ -1,6 +1,6 @@
 """The experiment file. docs/experiments.md describes every key."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -57,8 +57,7 @@ class Experiment(Frozen):
     parameters: dict[Word, Scalar] = {}
     variants: dict[Name, VariantFile] = Field(min_length=2, max_length=16)
     baseline: str | None = None
-    # Not "profile": its privileges are for the command of that name alone.
-    study: Literal["speed", "warm-up", "errors", "soak", "checks"] = "speed"
+    study: str = "speed"
     mode: Mode = "duet"
     share_proxies: bool = False
     interleave: bool = False

@@ -1,72 +1,69 @@
-"""What a trial needs of whatever makes its load, and the built-in generator in that role."""
+"""The seam for loads: what a trial asks of whatever makes its requests, and what it gives that to do."""
 
-import random
-import tempfile
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from swiftlab.backend.docker.probes import process_cpu_s
-from swiftlab.load.generator import Generator, Options, Phase, Status
+from swiftlab.backend import Backend, Member
+from swiftlab.load.generator import Status
+from swiftlab.model.plan import Cell, Plan
 from swiftlab.model.records import RecordStream
+from swiftlab.model.saved import Image
 from swiftlab.model.scenario import Scenario
-from swiftlab.model.settings import Load
-from swiftlab.store.recordfiles import RecordLog
 from swiftlab.swift.auth import Access
 
 
+@dataclass(frozen=True)
+class Route:
+    """Where one variant's requests go. The scenario names containers that are this variant's alone."""
+
+    scenario: Scenario
+    auth_url: str
+    access: Access
+    # Preloading may take another way, so that it does not warm the proxy that is measured.
+    setup_access: Access
+    # How much longer each step of the preloading may take, where the cluster can limit the rate.
+    patience_s: float = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One variant's load in one trial."""
+
+    plan: Plan
+    cell: Cell
+    images: Mapping[str, Image]
+    variant: int
+    seed: int
+    route: Route
+    # To be called often during any work that takes seconds, so that the telemetry has no gap.
+    keep_up: Callable[[], None]
+
+
 class Driver(Protocol):
-    @property
-    def status(self) -> Status:
-        """The last answer of `ask`."""
+    """Makes one variant's requests. It begins by preloading the scenario's objects."""
+
+    # The last answer of `ask`.
+    status: Status
+    # How far the clock of its times is ahead of the runner's, if it runs on another machine.
+    clock_ahead_ns: int
+    # The containers that it runs in, if not the runner's.
+    members: Sequence[Member]
+    # Whether its records are only estimates until its load has stopped.
+    estimates: bool
+
+    def is_ready(self) -> bool:
+        """Whether the preloading is done."""
 
     def ask(self, users: int | None = None, rate: float | None = None) -> Status:
-        """Changes the load, if `users` is given."""
+        """Says how the load stands, and changes it first if `users` is given."""
 
     def records(self, start: int = 0) -> RecordStream:
         """The requests that have ended so far, without the first `start`. They outlast the driver."""
 
     def cpu_s(self) -> float: ...
 
+    def close(self) -> None: ...
 
-class BuiltIn:
-    def __init__(
-        self, scenario: Scenario, load: Load, seed: int, threads: int, target: Access, setup_target: Access
-    ) -> None:
-        self._folder = tempfile.TemporaryDirectory()
-        path = Path(self._folder.name) / "records"
-        self._log = RecordLog(path)
-        # No retries: a failure must show in the verdict.
-        options = Options(
-            records=path,
-            format="flat",
-            seed=seed,
-            threads=threads,
-            object_concurrency=scenario.container_concurrency,
-            popularity=load.popularity,
-            body=load.body,
-            verify=load.verify,
-        )
-        # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
-        self._jitter = random.Random(f"{seed}/{scenario.container_base}").getrandbits(63)
-        self._generator = Generator(scenario, options, target, setup_target)
 
-    @property
-    def status(self) -> Status:
-        return self._generator.status
-
-    def is_ready(self) -> bool:
-        return not self.ask().chores
-
-    def ask(self, users: int | None = None, rate: float | None = None) -> Status:
-        return self._generator.ask(None if users is None else Phase(users, rate, jitter=self._jitter))
-
-    def records(self, start: int = 0) -> RecordStream:
-        self.ask()
-        return self._log.since(start)
-
-    def cpu_s(self) -> float:
-        return process_cpu_s(self._generator.pid)
-
-    def close(self) -> None:
-        self._generator.close()
-        self._folder.cleanup()
+MakeDriver = Callable[[Backend, Job], Driver]

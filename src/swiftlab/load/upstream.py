@@ -9,20 +9,19 @@ import shutil
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from swiftlab.backend.docker.cgroups import Cgroup, read
-from swiftlab.backend.docker.cluster import Cluster, Member
-from swiftlab.backend.docker.objects import KEY, REQUEST_TIMEOUT_S, USER
-from swiftlab.backend.docker.state import STATE
+from swiftlab.backend import Backend, Member, installation
+from swiftlab.backend.account import KEY, REQUEST_TIMEOUT_S, USER
 from swiftlab.load import statfile
+from swiftlab.load.builtin import BuiltIn
+from swiftlab.load.driver import Job, MakeDriver
 from swiftlab.load.generator import Status
 from swiftlab.model.errors import LabError
 from swiftlab.model.records import RECORD, Records, RecordStream
-from swiftlab.model.scenario import Scenario
 from swiftlab.store.recordfiles import RecordLog
 
 # The master starts `ssbench-worker` from the PATH.
@@ -37,7 +36,7 @@ START_TIMEOUT_S = 600
 
 
 class Marks:
-    """ssbench saves its records only at its end. Until then its progress characters stand in for them."""
+    """Estimates records from ssbench's progress characters, since it saves the real ones only at its end."""
 
     def __init__(self, users: int, now_ns: int) -> None:
         self._users, self._unread, self._began = users, "", False
@@ -72,7 +71,7 @@ class Marks:
 
 
 def as_records(rows: Records, wall_ahead_s: float) -> Records:
-    """ssbench times only a success, and only its last attempt."""
+    """Turns ssbench's results into records. It times only a success, and only its last attempt."""
     records = np.zeros(len(rows), RECORD)
     ends = rows["completed"] - wall_ahead_s
     starts = ends - np.nan_to_num(rows["last_byte"])
@@ -101,37 +100,34 @@ class _Stretch:
         self.log = (folder / "log").open(errors="replace")
 
     def oldest_ns(self) -> int:
-        """While ssbench starts or stops, as old as can be, which keeps a trial waiting."""
+        """The start of the oldest request. It is 1 while ssbench starts or stops, so that a trial waits."""
         return (None if self.stopping else self.marks.oldest_ns()) or 1
 
 
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
 class Upstream:
-    def __init__(
-        self,
-        cluster: Cluster,
-        member: Member,
-        own: str | None,
-        scenario: Scenario,
-        auth_url: str,
-        workers: int,
-        keep_up: Callable[[], None],
-    ) -> None:
-        """`keep_up` is called often while a results file is read, which can take many seconds."""
-        self._keep_up = keep_up
-        self._cluster, self._member, self._scenario = cluster, member, scenario
-        self._cgroup = Cgroup(member.id)
-        self._folder = STATE / "ssbench" / member.name
+    """Runs ssbench in a helper. `Driver` says what each method does."""
+
+    clock_ahead_ns, estimates = 0, True
+
+    def __init__(self, backend: Backend, job: Job, make_preloader: MakeDriver = BuiltIn) -> None:
+        own, workers = job.plan.ssbench_master, job.cell.cpus.generator_threads
+        self._backend, self._scenario, self._keep_up = backend, job.route.scenario, job.keep_up
+        self._member = backend.start_helper(
+            f"generator{job.variant}",
+            job.images["ssbench"],
+            job.cell.cpus.support,
+            installation(own) if own else "",
+        )
+        self.members: Sequence[Member] = [self._member]
+        self._probe = backend.probe(self._member)
+        self._folder = backend.shared / "ssbench" / self._member.name
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._command = [
-            own or "ssbench-master",
-            "run-scenario",
-            "-f",
-            "scenario",
-            "-A",
-            auth_url,
-            "-k",
-            "-R",
-        ]
+        self._command = [own or "ssbench-master", "run-scenario", "-f", "scenario", "-A", job.route.auth_url]
+        self._command += ["-k", "-R"]
         self._command += ["--workers", str(workers), "-r", str(ENDLESS_S), "--zmq-bind-ip", "127.0.0.1"]
         self._command += [f"--{kind}-timeout={REQUEST_TIMEOUT_S}" for kind in ("connect", "network")]
         self._wanted, self._stretches, self._skipped = False, 0, 0
@@ -140,26 +136,23 @@ class Upstream:
         self._log = _new_log()
         self._saved = self._failed = 0
         self.status = Status()
+        # ssbench's own preloading would take an old object of any size for one of its own.
+        self._preloader = make_preloader(backend, job)
+
+    def is_ready(self) -> bool:
+        return self._preloader.is_ready()
 
     def _start(self) -> _Stretch:
         self._stretches += 1
         stretch = _Stretch(self._folder / str(self._stretches), self._scenario.user_count)
         (stretch.folder / "scenario").write_text(self._scenario.model_dump_json(exclude_none=True))
-        command = [
-            "sh",
-            "-c",
-            SCRIPT,
-            "-",
-            str(stretch.folder),
-            *self._command,
-            "-s",
-            f"{stretch.folder}/run.stat",
-        ]
-        self._cluster.begin(self._member, command, {"ST_USER": USER, "ST_KEY": KEY})
+        command = ["sh", "-c", SCRIPT, "-", str(stretch.folder), *self._command]
+        command += ["-s", f"{stretch.folder}/run.stat"]
+        self._backend.begin(self._member, command, {"ST_USER": USER, "ST_KEY": KEY})
         return stretch
 
     def _failure(self, stretch: _Stretch, what: str) -> LabError:
-        last = re.sub(r"AUTH_tk\w+", "", read(stretch.folder / "log").replace(KEY, "")).splitlines()[-6:]
+        last = re.sub(r"AUTH_tk\w+", "", _text(stretch.folder / "log").replace(KEY, "")).splitlines()[-6:]
         quoted = "".join(f"\n  ssbench | {line[-200:]}" for line in last)
         return LabError(
             f"Upstream ssbench {what}.", f"Check its installation and the scenario.{quoted}", "generator"
@@ -192,7 +185,7 @@ class Upstream:
         shutil.rmtree(stretch.folder)
 
     def _follow(self, stretch: _Stretch) -> _Stretch | None:
-        status = read(stretch.folder / "status").strip()
+        status = _text(stretch.folder / "status").strip()
         self._log.append(stretch.marks.feed(stretch.log.read(), time.monotonic_ns()))
         if status:
             self._collect(stretch, status)
@@ -203,7 +196,7 @@ class Upstream:
         # Only after a first result: before it has a handler, the signal would kill it.
         elif not self._wanted and not stretch.stopping:
             stretch.stopping = True
-            self._cluster.execute(
+            self._backend.execute(
                 self._member, ["sh", "-c", 'kill -s ALRM "$(cat "$0/pid")"', str(stretch.folder)]
             )
         return stretch
@@ -227,9 +220,11 @@ class Upstream:
         return self._log.since(start)
 
     def cpu_s(self) -> float:
-        return self._cgroup.counters()["cpu_s"]
+        return self._probe.sample()["cpu_s"]
 
     def close(self) -> None:
         if self._stretch:
             self._stretch.log.close()
+        self._preloader.close()
+        self._backend.remove(self._member)
         shutil.rmtree(self._folder, ignore_errors=True)

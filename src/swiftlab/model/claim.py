@@ -1,13 +1,12 @@
 """A published claim, with the rule that judges it. docs/claims.md describes every key."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from swiftlab.model.base import Frozen, Number, Word
-from swiftlab.model.errors import BadInput, suggest
-from swiftlab.model.metrics import FIGURES, RATIOS, Figure, Metric, Study, is_figure
+from swiftlab.model.metrics import is_figure
 
 Factors = Mapping[str, Any]
 # The verdicts that say that our figure is not the claimed one.
@@ -19,18 +18,13 @@ DEFAULT_TOLERANCE = 0.1
 RANGE_TOLERANCE = 0.03
 
 
-def _quantity(value: object) -> object:
-    if value not in (known := (*get_args(Metric), *get_args(Figure))):
-        raise ValueError(f"should name a metric or a figure. {suggest(str(value), known).rstrip('.')}")
-    return value
-
-
 class Part(Frozen):
     """One figure, and what is claimed of it. `cell` and `against` each pick cells by their swept values."""
 
     label: str = ""
     variant: str
-    metric: Annotated[Metric | Figure, PlainValidator(_quantity, json_schema_input_type=str)] = "throughput"
+    # A metric, or one of the study's own figures.
+    metric: str = "throughput"
     cell: dict[str, Any] = {}
     against: dict[str, Any] = {}
     rule: Literal["about", "above", "below"] = "about"
@@ -82,33 +76,3 @@ def claims_none(metric: str, rule: str, claimed: float) -> bool:
 
 def picks(wanted: Factors, factors: Factors) -> bool:
     return all(factors.get(key) == value for key, value in wanted.items())
-
-
-def check_claims(
-    claims: Sequence[Claim], study: Study, names: list[str], baseline: str, cells: list[Factors], source: str
-) -> None:
-    measured = [*FIGURES[study], *RATIOS.get(study, ())]
-    for claim in claims:
-        where = f"{source}: the claim '{claim.id}'"
-        for part in claim.parts:
-            if part.metric not in measured:
-                raise BadInput(
-                    f"{where} is about '{part.metric}', which the study '{study}' does not give.",
-                    f"Change 'study', or use one of: {', '.join(measured)}.",
-                )
-            # These studies' figures are read against the baseline, as a ratio is.
-            stands_alone = is_figure(part.metric) and study not in ("warm-up", "speed")
-            others = [name for name in names if name != baseline or stands_alone]
-            if part.variant not in others:
-                raise BadInput(
-                    f"{where} is about '{part.variant}', which is not compared.",
-                    suggest(part.variant, others),
-                )
-            if len(cells) > 1 and not part.cell:
-                raise BadInput(f"{where} does not say which cell it is about.", "Add 'cell' to it.")
-            for key, wanted in ("cell", part.cell), ("against", part.against):
-                if not any(picks(wanted, factors) for factors in cells):
-                    raise BadInput(
-                        f"{where} has a '{key}' that matches no cell.",
-                        f"Use swept keys and values, as in {dict(cells[0])}.",
-                    )

@@ -2,7 +2,6 @@
 
 from typing import Literal, get_args
 
-Study = Literal["speed", "warm-up", "errors", "soak", "checks", "profile", "workload"]
 LoadMetric = Literal[
     "throughput",
     "bytes_per_second",
@@ -31,57 +30,14 @@ Measure = Literal[
     "cpu_per_request",
 ]
 Metric = Literal[LoadMetric, Measure, "spread"]
-Figure = Literal[
-    "slower_s",
-    "slower_requests",
-    "plateau_s",
-    "plateau_requests",
-    "good_per_s",
-    "scatter",
-    "error_share",
-    "memcached_timeouts",
-    "memcached_lockouts",
-    "leaks",
-    "failed_checks",
-    "interpreter_share",
-    "eval_loop_share",
-    "kernel_share",
-    "socket_share",
-    "controller_socket_share",
-    "frontend_stall_share",
-    "keystone_share",
-    "typical_deviation",
-    "largest_deviation",
-    "instructions_per_add",
-    "instructions_per_statement",
-]
+# Each study names its own figures.
+Figure = str
 
 RATES: tuple[Metric, ...] = ("throughput", "bytes_per_second", "tokens_issued", "tokens_validated")
 MEASURES: tuple[Metric, ...] = get_args(Measure)
 # The figures that a workload may report. The lab works out its others.
 COUNTS: tuple[Figure, ...] = ("instructions_per_add", "instructions_per_statement")
-FIGURES: dict[Study, tuple[Figure, ...]] = {
-    "speed": ("typical_deviation", "keystone_share"),
-    "warm-up": ("slower_s", "slower_requests", "plateau_s", "plateau_requests"),
-    "errors": ("good_per_s", "scatter", "error_share", "memcached_timeouts", "memcached_lockouts"),
-    "soak": ("leaks",),
-    "checks": ("failed_checks",),
-    "profile": (
-        "interpreter_share",
-        "eval_loop_share",
-        "kernel_share",
-        "socket_share",
-        "controller_socket_share",
-        "frontend_stall_share",
-    ),
-    "workload": ("typical_deviation", "largest_deviation", *COUNTS),
-}
-RATIOS: dict[Study, tuple[Metric, ...]] = {
-    "speed": get_args(LoadMetric),
-    "errors": ("throughput",),
-    "workload": (*MEASURES, "spread"),
-}
 
 
 def is_figure(name: str) -> bool:
-    return any(name in figures for figures in FIGURES.values())
+    return name not in get_args(Metric)

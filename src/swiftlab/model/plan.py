@@ -11,7 +11,6 @@ from pydantic import Field, ModelWrapValidatorHandler, model_validator
 from swiftlab.model.base import Frozen
 from swiftlab.model.claim import Claim
 from swiftlab.model.cpus import CpuPlan
-from swiftlab.model.metrics import Study
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Mode, Preset, Timing
 from swiftlab.text import hiding
@@ -28,6 +27,8 @@ TUNING = "egg:swiftlab-tuning#"
 Sections = dict[str, dict[str, str]]
 # Each start of proxies, in order: the trial's number, and the cells that they serve.
 Starts = list[tuple[int, list[int]]]
+# Each stretch of measurement in a trial, in order: the variants under load, and for how many seconds.
+Slices = list[tuple[tuple[int, ...], float]]
 Profiler = Literal["py-spy", "vmprof"]
 
 
@@ -40,7 +41,7 @@ def merge(*layers: Mapping[str, Mapping[str, str]]) -> Sections:
 
 
 class Workload(Frozen):
-    """The program is part of the plan, so that an edit cannot reach a run that has begun."""
+    """A program to measure. Its text is part of the plan, so an edit cannot reach a run that has begun."""
 
     name: str
     program: str
@@ -72,19 +73,24 @@ class Variant(Frozen):
     parameters: dict[str, Any] = {}
 
     @property
+    def observed(self) -> bool:
+        """Whether the lab starts it, and so can see its CPU time, its memory and its log."""
+        return self.auth_url is None
+
+    @property
     def needs_tuning(self) -> bool:
         return any(values.get("use", "").startswith(TUNING) for values in self.settings.values())
 
     @property
     def image_tag(self) -> str:
-        """By the recipe and not by the files' content, so that a rebuild replaces the image."""
+        """The tag follows the recipe and not the files' content, so that a rebuild replaces the image."""
         own = (self.swift, self.swift_source, self.swift_ref, self.packages, self.middleware_folder)
         digest = hashlib.sha256(repr(own).encode()).hexdigest()[:12] if any(own) else None
         return "-".join(filter(None, (self.runtime, self.extras, "tuning" * self.needs_tuning, digest)))
 
     @property
     def role(self) -> str:
-        """Its image's key in environment.json."""
+        """The key of this variant's image in environment.json."""
         return f"proxy:{self.image_tag}"
 
     def secrets(self) -> list[str]:
@@ -120,11 +126,11 @@ class Cell(Frozen):
 
     @property
     def work(self) -> str:
-        """The same for cells that differ only in users, rate or limits, and so share one warm-up."""
+        """A key that is equal for cells that differ only in users, rate or limits, and share a warm-up."""
         return self.scenario.model_dump_json(exclude={"user_count"}) + self.load.body + self.load.popularity
 
     def proxies_key(self, number: int) -> str:
-        """Equal where one cell could use another's proxies. Each trial's number keeps a start of its own."""
+        """A key that is equal where one cell could use another's proxies in the trial of this number."""
         variants = [variant.model_dump(exclude={"warm_requests"}) for variant in self.variants]
         return repr((variants, self.cpus.proxy, self.cluster, self.operations, number))
 
@@ -164,7 +170,7 @@ def _hidden(data: dict[str, Any]) -> dict[str, Any]:
 
 
 class Plan(Frozen):
-    """Only the planner's own plan holds secrets. One that is read from a file has them hidden."""
+    """All that a run will do. The planner's own plan holds secrets, and one from a file has them hidden."""
 
     holds_secrets: bool = Field(False, exclude=True)
     format: int = FORMAT
@@ -176,7 +182,7 @@ class Plan(Frozen):
     driver: DriverName = "builtin"
     # The user's own ssbench-master, in place of the optional image's.
     ssbench_master: str | None = None
-    study: Study = "speed"
+    study: str = "speed"
     mode: Mode
     workload: Workload | None = None
     share_proxies: bool = False
@@ -204,14 +210,23 @@ class Plan(Frozen):
         return [variant.name for variant in self.cells[0].variants]
 
     @property
-    def has_remote(self) -> bool:
-        return any(variant.auth_url for variant in self.cells[0].variants)
+    def baseline_at(self) -> int:
+        return self.names.index(self.baseline)
+
+    @property
+    def others(self) -> list[int]:
+        """The places of the variants that are compared with the baseline."""
+        return [at for at, name in enumerate(self.names) if name != self.baseline]
+
+    @property
+    def observed(self) -> bool:
+        return all(variant.observed for variant in self.cells[0].variants)
 
     def without_secrets(self) -> "Plan":
         return Plan.model_validate(self.model_dump())
 
     def start_order(self, trial: int) -> list[int]:
-        """Each variant starts first, and gets each set of containers, equally often."""
+        """The variants' order in a trial. Each starts first, and gets each set of containers, as often."""
         return balanced_orders(len(self.names), trial + 1, f"{self.seed}")[trial]
 
     def trials(self, cell: Cell) -> int:
@@ -242,17 +257,16 @@ class Plan(Frozen):
             if (cells := [cell for group in works.values() for cell in shuffled(group, number)])
         ]
 
+    def proxies_keys(self, starts: Starts) -> list[str]:
+        return [self.cells[cells[0]].proxies_key(number) for number, cells in starts]
+
     def measure_s(self, cell: Cell) -> float:
         return self.timing.measure_s * cell.measure_factor
 
-    def slices(self, cell: Cell, trial: int) -> list[tuple[tuple[int, ...], float]]:
-        """Which variants are measured, and for how many seconds, in order."""
+    def slices(self, cell: Cell, trial: int) -> Slices:
         count, seconds = len(self.names), self.measure_s(cell)
         if self.mode == "duet":
             return [(tuple(range(count)), seconds)]
-        # A lock-out outlasts a pause, so a second slice would only show the first one's end.
-        if self.study == "errors":
-            return [((variant,), seconds) for variant in self.start_order(trial)]
         rounds = count * math.ceil(seconds / self.timing.slice_s / count)
         orders = balanced_orders(count, rounds, f"{self.seed}/{trial}")
         return [((variant,), seconds / rounds) for order in orders for variant in order]

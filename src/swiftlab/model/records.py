@@ -86,3 +86,11 @@ def with_every_field(saved: Records) -> Records:
     for name in saved.dtype.names or ():
         records[name] = saved[name]
     return records
+
+
+def moved_back(records: Records, by_ns: int) -> Records:
+    """A copy of the records for a clock that is so much behind theirs. An unknown time stays 0."""
+    moved = records.copy()
+    for name in "due_ns", "start_ns", "first_byte_ns", "end_ns":
+        moved[name] = np.where(records[name], records[name].astype(np.int64) - by_ns, 0)
+    return moved

@@ -49,7 +49,7 @@ class Environment(Frozen):
 
 
 class SuitePlan(Frozen):
-    """`runs` names the run folders inside the suite's, each of which has a plan of its own."""
+    """What a suite will do. `runs` names the run folders inside its own, each of which has a plan."""
 
     format: int = FORMAT
     name: str
@@ -69,7 +69,7 @@ class Stop(Frozen):
 
 
 class Window(Frozen):
-    """A stretch of measurement, in seconds on the host's monotonic clock."""
+    """A stretch of measurement, in seconds on the runner's monotonic clock."""
 
     start_s: float
     end_s: float
@@ -108,14 +108,14 @@ class Check(Frozen):
 
 
 class ProxyNotes(Frozen):
-    """The cpuset and quota are read back from the cgroup, not copied from the plan."""
+    """What a trial noted of one variant. The cpuset and quota are read back, not copied from the plan."""
 
-    cpuset: str
-    quota: float | None
-    warmed: bool
-    warm_end_s: float
-    skipped_draws: int
-    log_counts: dict[str, int]
+    cpuset: str = ""
+    quota: float | None = None
+    warmed: bool = False
+    warm_end_s: float = 0
+    skipped_draws: int = 0
+    log_counts: dict[str, int] = {}
     planted_share: float | None = None
     counters: dict[str, int] = {}
     trades: dict[str, str] = {}
@@ -125,18 +125,20 @@ class ProxyNotes(Frozen):
 
 
 class Trial(Frozen):
+    """One trial's trial.json. The fields from `quota` to `windows` are set only under Swift load."""
+
     cell: int
     number: int
     started: str
     seed: int
-    quota: float | None
+    quota: float | None = None
     rate: float | None = None
     # The proxies came warm from another cell of this trial.
     came_warm: bool = False
-    load_start_s: float
-    ramp_end_s: float
-    warm_end_s: float
-    windows: tuple[Window, ...]
+    load_start_s: float = 0
+    ramp_end_s: float = 0
+    warm_end_s: float = 0
+    windows: tuple[Window, ...] = ()
     proxies: tuple[ProxyNotes, ...]
     # Both are filled in when the trial is saved. store/integrity.py explains them.
     run_id: str = ""
@@ -187,9 +189,15 @@ class Telemetry:
 
 @dataclass(frozen=True)
 class TrialData:
-    """`records` and `logs` have one entry for each variant, in the plan's order."""
+    """All that is saved of one trial. `logs` has one text for each variant, in the plan's order."""
 
     trial: Trial
+    logs: list[str]
+
+
+@dataclass(frozen=True)
+class LoadData(TrialData):
+    """A trial under Swift load, which also has each variant's requests and the telemetry."""
+
     records: Sequence[Requests]
     telemetry: Telemetry
-    logs: list[str]

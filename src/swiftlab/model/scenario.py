@@ -120,7 +120,7 @@ class Scenario(Frozen):
         return sum(self.initial_files[s.name] * (s.size_min + s.size_max) // 2 for s in self.used_sizes())
 
 
-# What a workload's cells have, since they put no load on Swift.
+# Every cell in a plan.json has a scenario. This stands there for a workload, and nothing runs it.
 NO_LOAD = Scenario.model_validate(
     {
         "name": "none",

@@ -71,3 +71,8 @@ class Timing(Frozen):
     warm_max_s: Number = Field(300, ge=0, le=86_400)
     measure_s: Number = Field(15, ge=1, le=86_400)
     slice_s: Number = Field(3, ge=0.5, le=86_400)
+
+
+def gives_verdicts(preset: Preset) -> bool:
+    """The smoke preset only checks that the lab works, so its runs are neither calibrated nor judged."""
+    return preset != "smoke"

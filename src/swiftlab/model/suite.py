@@ -1,6 +1,6 @@
 """A suite: several experiments that run in turn and end in one scorecard."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
@@ -11,7 +11,8 @@ from swiftlab.model.metrics import Metric
 class SuiteFigure(Frozen):
     title: str
     experiment: str
-    chart: Literal["scatter", "gain", "ratios", "deviations"]
+    # One of those that the experiment's study draws.
+    chart: str
     cell: dict[str, Any] = {}
     metric: Metric = "throughput"
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from swiftlab.model.base import Frozen
-from swiftlab.model.metrics import Figure, Metric, Study
+from swiftlab.model.metrics import Figure, Metric
 from swiftlab.model.plan import FORMAT
 from swiftlab.model.saved import Check, Stop
 from swiftlab.model.settings import DriverName, Mode, Preset
@@ -18,6 +18,27 @@ Status = Literal["complete", "partial", "failed"]
 GateOutcome = Literal["passed", "failed", "inconclusive"]
 DifferenceKind = Literal[
     "cluster", "Swift", "interpreter", "build", "library", "middleware", "setting", "environment", "option"
+]
+# Why a comparison has no verdict, for programs and for the lab's own decisions. `reason` says it in words.
+ReasonCode = Literal[
+    "",
+    # The verdict is "inconclusive".
+    "one-trial",
+    "wide-interval",
+    "no-ratio",
+    "cold",
+    "smoke",
+    "unfinished",
+    # The verdict is "invalid".
+    "stalled",
+    "variant-failed",
+    "baseline-failed",
+    "storage-errors",
+    "served-too-little",
+    "rate-not-kept",
+    "generator-saturated",
+    "other-bottleneck",
+    "unequal-cpu",
 ]
 Figures = dict[str, float | None]
 
@@ -49,6 +70,7 @@ class Comparison(Frozen):
     # The least share by which the ratio can be seen to change. The interval reaches at least this far.
     resolution: float = 0
     planned_trials: int | None = None
+    code: ReasonCode = ""
 
     @property
     def lacks_trials(self) -> bool:
@@ -95,7 +117,7 @@ class PartResult(Frozen):
 
     label: str
     experiment: str
-    metric: Metric | Figure
+    metric: str
     rule: Literal["about", "above", "below"]
     claimed: float
     claimed_to: float | None
@@ -140,11 +162,11 @@ class ClaimResult(Frozen):
     effect: Effect = "unknown"
     published: bool = True
     label: str = ""
-    metric: Metric | Figure = "throughput"
+    metric: str = "throughput"
 
 
 class WarmUp(Frozen):
-    """Medians over the trials that have the figure."""
+    """How a proxy warmed up. Each figure is the median over the trials that have it."""
 
     shape: Shape
     shapes: dict[Shape, int]
@@ -188,7 +210,7 @@ class CellResult(Frozen):
 
 
 class Difference(Frozen):
-    """A value is None where that side has no such thing."""
+    """One way in which a variant differs from the baseline. A value is None where a side lacks it."""
 
     variant: str
     baseline: str
@@ -214,7 +236,7 @@ class Summary(Frozen):
     planned_trials: int = 0
     preset: Preset
     driver: DriverName = "builtin"
-    study: Study = "speed"
+    study: str = "speed"
     mode: Mode
     margin: float
     stop: Stop | None
@@ -236,7 +258,7 @@ class SuiteComparison(Comparison):
 
 
 class SuiteRun(Frozen):
-    """`experiment` is also the name of its run folder, inside the suite's."""
+    """One run of a suite. `experiment` is also the name of its folder, inside the suite's."""
 
     experiment: str
     status: Status

@@ -2,20 +2,20 @@
 
 import itertools
 import math
-from dataclasses import replace
 from typing import Any
 
 from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.experiment import Overrides, SweepBlock
 from swiftlab.inputs.validation import validate
 from swiftlab.inputs.variant import SweptVariant, VariantFile
-from swiftlab.model.claim import Claim, Part, check_claims
+from swiftlab.model.claim import Claim, Part
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, suggest
-from swiftlab.model.metrics import Study
 from swiftlab.model.plan import Cell, Plan, merge
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, Timing
+from swiftlab.planning import StudyRules, existing
+from swiftlab.planning.claims import check_claims
 from swiftlab.planning.variants import resolve_variant
 from swiftlab.text.hiding import Numbering
 from swiftlab.text.secret_names import fetched_as_secrets
@@ -104,7 +104,7 @@ def _check_for_ssbench(cell: Cell, source: str) -> None:
 
 
 def _check_swept_once(block: SweepBlock, inputs: Inputs) -> None:
-    """The sweep would override a variant's own value, and so remove the difference that was asked about."""
+    """Refuses a sweep that would override a variant's own value, and remove the difference asked about."""
     variants = inputs.experiment.variants
     parents = [inputs.shipped_variants.get(v.extends or name, VariantFile()) for name, v in variants.items()]
     differing = {key for key in SweptVariant.model_fields if len({getattr(p, key) for p in parents}) > 1}
@@ -137,7 +137,7 @@ def _check_count(count: int, source: str) -> None:
 
 
 def _resolve_cells(inputs: Inputs, preset: Preset, layout: Layout) -> tuple[list[Cell], list[Cell]]:
-    """The preset's cells, and those of all presets."""
+    """Returns the preset's cells, and those of all presets."""
     experiment, source = inputs.experiment, inputs.source
     if experiment.sweeps and "sweep" in experiment.model_fields_set:
         raise BadInput(f"{source} has both 'sweep' and 'sweeps'.", "Make [sweep] one more [[sweeps]].")
@@ -179,7 +179,7 @@ class _Labels:
         return claim.model_copy(update=picks(claim) | {"also": also})
 
 
-def _check_study(plan: Plan) -> None:
+def _check_combinations(plan: Plan) -> None:
     first, source = plan.cells[0], plan.source
     proxies = [(cell.variants, cell.cpus, cell.cluster) for cell in plan.cells]
     if plan.share_proxies and proxies.count(proxies[0]) < len(proxies):
@@ -189,11 +189,6 @@ def _check_study(plan: Plan) -> None:
         )
     if plan.share_proxies and plan.interleave:
         raise BadInput(f"{source}: cells that share proxies take turns already.", "Remove 'interleave'.")
-    if plan.workload and (proxy := next((variant for variant in first.variants if variant.settings), None)):
-        raise BadInput(
-            f"{source}: variants.{proxy.name} has a proxy's settings, which a workload would not use.",
-            "Extend a plain runtime, such as cpython or pypy.",
-        )
     if plan.driver == "ssbench" and any(variant.keystone for variant in first.variants):
         raise BadInput(f"{source}: 'keystone' needs the built-in generator.", "Leave --driver out.")
     if any(cell.load.tokens > 1 for cell in plan.cells) and not any(v.keystone for v in first.variants):
@@ -201,61 +196,18 @@ def _check_study(plan: Plan) -> None:
             f"{source}: 'load.tokens' is for a variant that logs in with Keystone, and none does.",
             'Remove it, or give a variant extends = "keystone-auth".',
         )
-    if plan.study == "checks" and any(variant.keystone for variant in first.variants):
-        raise BadInput(f"{source}: the study 'checks' cannot log in with Keystone.", "Remove that variant.")
-    if plan.study != "speed" and plan.share_proxies:
-        raise BadInput(f"{source}: the study '{plan.study}' needs fresh proxies.", "Remove 'share_proxies'.")
-    if plan.study != "speed" and plan.driver == "ssbench":
-        raise BadInput(
-            f"{source}: the study '{plan.study}' needs the built-in generator.", "Leave --driver out."
-        )
-    if plan.study == "errors" and any(cell.limits.quota == "auto" for cell in plan.cells):
-        raise BadInput(
-            f"{source}: the study 'errors' has no warm-up from which to calibrate 'cpu.quota'.",
-            'Set it to "off", or to a number of cores.',
-        )
-    if plan.study == "soak" and plan.mode == "solo":
-        raise BadInput(f"{source}: the study 'soak' needs one unbroken window.", "Remove 'mode'.")
-    if plan.study == "checks" and first.factors:
-        raise BadInput(f"{source}: the study 'checks' has no load to sweep.", "Remove 'sweep'.")
 
 
-def _for_remote(inputs: Inputs, driver: DriverName) -> Inputs:
-    """The defaults, and the limits, of an experiment with an existing cluster."""
-    experiment = inputs.experiment
-    if not (name := next((name for name, own in experiment.variants.items() if own.auth_url), None)):
-        return inputs
-    blocks, given = experiment.sweeps or (experiment.sweep,), experiment.cpu.model_fields_set
-    quotas = [experiment.cpu.quota] * ("quota" in given) + [q for b in blocks for q in b.cpu.get("quota", ())]
-    impossible = {
-        f"the study '{experiment.study}'": experiment.study != "speed",
-        "'share_proxies'": experiment.share_proxies,
-        "'sweep.settings'": any(block.settings for block in blocks),
-        'cpu.quota = "auto"': "auto" in quotas,
-        "--driver ssbench": driver == "ssbench",
-    }
-    if what := next((what for what, is_asked in impossible.items() if is_asked), None):
-        raise BadInput(
-            f"{inputs.source}: {what} needs proxies of the lab's own, and '{name}' is an existing cluster.",
-            "Remove one or the other.",
-        )
-    changes = {
-        "cpu": experiment.cpu if "quota" in given else experiment.cpu.model_copy(update={"quota": "off"}),
-        # Two URLs may lead to the same storage, where the faster would take from the slower.
-        "mode": experiment.mode if "mode" in experiment.model_fields_set else "solo",
-    }
-    return replace(inputs, experiment=experiment.model_copy(update=changes))
-
-
-def _plan(
+def resolve(
     inputs: Inputs,
-    study: Study,
+    study: StudyRules,
     preset: Preset,
     layout: Layout,
     seed: int,
-    driver: DriverName,
-    master: str | None,
+    driver: DriverName = "builtin",
+    ssbench_master: str | None = None,
 ) -> Plan:
+    inputs = existing.with_defaults(inputs, driver)
     experiment = inputs.experiment
     names = list(experiment.variants)
     baseline = experiment.baseline or names[0]
@@ -266,8 +218,6 @@ def _plan(
     cells, every = _resolve_cells(inputs, preset, layout)
     labels = _Labels(every, inputs)
     every, cells = list(map(labels.cell, every)), list(map(labels.cell, cells))
-    claims = tuple(map(labels.claim, experiment.claims))
-    check_claims(claims, study, names, baseline, [cell.factors for cell in every], inputs.source)
     for cell in cells if driver == "ssbench" else ():
         _check_for_ssbench(cell, inputs.source)
 
@@ -280,59 +230,20 @@ def _plan(
         preset=preset,
         seed=seed,
         driver=driver,
-        ssbench_master=master,
-        study=study,
+        ssbench_master=ssbench_master,
+        study=study.name,
         workload=inputs.workload,
-        # A workload can be a duet only if it waits for the others before it measures.
-        mode="solo" if inputs.workload and "mode" not in experiment.model_fields_set else experiment.mode,
+        mode=experiment.mode if "mode" in experiment.model_fields_set else study.default_mode,
         share_proxies=experiment.share_proxies,
         interleave=experiment.interleave,
         baseline=baseline,
         margin=experiment.margin,
         timing=PRESETS[preset].model_copy(update=own_timing),
-        claims=claims,
+        claims=tuple(map(labels.claim, experiment.claims)),
         proxy_conf=inputs.proxy_conf,
         cells=tuple(cells),
     )
-    _check_study(plan)
+    check_claims(plan, study, [cell.factors for cell in every])
+    study.check(plan)
+    _check_combinations(plan)
     return plan
-
-
-def make_plan(
-    inputs: Inputs,
-    preset: Preset,
-    layout: Layout,
-    seed: int,
-    driver: DriverName = "builtin",
-    ssbench_master: str | None = None,
-) -> Plan:
-    study: Study = "workload" if inputs.workload else inputs.experiment.study
-    return _plan(_for_remote(inputs, driver), study, preset, layout, seed, driver, ssbench_master)
-
-
-def with_gate(plan: Plan, share: float | None) -> Plan:
-    if share is not None and plan.study != "speed":
-        raise BadInput(
-            f"{plan.source}: the study '{plan.study}' gives no speed to hold to a limit.",
-            "Leave --fail-if-slower out.",
-        )
-    if share is not None and plan.has_remote and any(cell.load.rate for cell in plan.cells):
-        raise BadInput(
-            f"{plan.source}: with 'load.rate' the gate needs CPU time, which an existing cluster hides.",
-            "Remove the rate, or leave --fail-if-slower out.",
-        )
-    return plan.model_copy(update={"fail_if_slower": share})
-
-
-def make_profile_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:
-    """For the inputs of `catalog.load_profile`."""
-    (name,) = inputs.experiment.variants
-    if inputs.shipped_variants[name].profiler == "vmprof":
-        # vmprof samples from inside the process, where a middleware switches it on and off.
-        switch = {"filter:vmprof": {"paste.filter_factory": "swiftlab_vmprof:filter_factory"}}
-        own = VariantFile(extras="vmprof", middleware=("vmprof",), settings=switch)
-        inputs = replace(inputs, experiment=inputs.experiment.model_copy(update={"variants": {name: own}}))
-    plan = _plan(inputs, "profile", preset, layout, seed, "builtin", None)
-    # Only a claim needs an interval, and each trial costs a warm-up.
-    timing = plan.timing if plan.claims else plan.timing.model_copy(update={"trials": 1})
-    return plan.model_copy(update={"timing": timing})

@@ -8,8 +8,8 @@ from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.variant import VariantFile
 from swiftlab.model.errors import BadInput, suggest
 from swiftlab.model.plan import DEFAULT_WARM_REQUESTS, TUNING, Sections, Variant, merge
+from swiftlab.planning import existing
 from swiftlab.swift import paste_config
-from swiftlab.swift.http import checked_url
 
 DEFINING = {"use", "paste.filter_factory"}
 TUNING_FILTERS = ("connection_pool", "memcache_batch", "object_cache", "shortcuts")
@@ -89,22 +89,10 @@ def _runtime(own: VariantFile, inherited: str, shipped: Mapping[str, VariantFile
     return next(same, None) or "base-" + hashlib.sha256(f"{own.base} {own.python}".encode()).hexdigest()[:8]
 
 
-def _remote(name: str, own: VariantFile, where: str) -> Variant:
-    return Variant(
-        name=name,
-        runtime="",
-        auth_url=checked_url(own.auth_url or "", f"{where}.auth_url"),
-        credentials=own.credentials,
-        warm_requests=DEFAULT_WARM_REQUESTS if own.warm_requests is None else own.warm_requests,
-        settings={},
-        environment={},
-    )
-
-
 def resolve_variant(name: str, own: VariantFile, swept: Sections, inputs: Inputs) -> Variant:
     where, shipped = f"{inputs.source}: variants.{name}", inputs.shipped_variants
     if own.auth_url:
-        return _remote(name, own, where)
+        return existing.variant(name, own, where)
     parent_name = own.extends or name
     if parent_name not in shipped and (own.extends or not (own.runtime or own.base)):
         raise BadInput(

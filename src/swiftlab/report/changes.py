@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from swiftlab.model.summary import Difference, DifferenceKind, Summary
-from swiftlab.report.wording import Table
+from swiftlab.report.blocks import Table
 
 # One, and several.
 NOUNS: dict[DifferenceKind, tuple[str, str]] = {
@@ -59,7 +59,7 @@ def sentences(summary: Summary) -> list[str]:
         if len(parts) > 1:
             lines.append(
                 f"{name} differs from {found[0].baseline} in {', '.join(parts[:-1])} and {parts[-1]}. "
-                "The ratio is of them all."
+                "The ratio shows their combined effect."
             )
         elif parts:
             lines.append(f"{name} differs from {found[0].baseline} only in {parts[0]}.")

@@ -1,22 +1,22 @@
 """The report's charts, as SVG. Series differ in dash or marker as well as in colour."""
 
+from __future__ import annotations
+
 import io
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from swiftlab.analysis.measure import PERCENTILES, TrialMeasure
-from swiftlab.model.metrics import Study
-from swiftlab.model.plan import Plan
+from swiftlab.analysis.judge import Analysis
+from swiftlab.analysis.measure import PERCENTILES
 from swiftlab.model.records import Floats
-from swiftlab.model.summary import CellResult, Comparison
+from swiftlab.report.blocks import Chart
 from swiftlab.report.wording import METRIC_NAMES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which holds up under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -35,33 +35,17 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "swiftlab",
 }
-LEFT_OUT: dict[Study, set[str]] = {
-    "speed": {"Descriptors"},
-    "warm-up": {"Ratios", "Latency", "Descriptors"},
-    "errors": {"Ratios", "Throughput", "Gain per second", "Warm-up", "Latency", "Memory", "Descriptors"},
-    "soak": {"Ratios", "Gain per second", "Latency"},
-    "profile": {"Ratios", "Gain per second", "Latency", "Descriptors"},
-}
-# An existing cluster shows none.
-NEED_COUNTERS = {"Gain per second", "Warm-up", "CPU by tier", "Memory"}
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    svg: str
+Kind = Literal["ratios", "throughput", "gain", "cost", "latency", "cpu", "memory", "descriptors"]
+# These are drawn from a proxy's own counters.
+NEED_COUNTERS: set[Kind] = {"gain", "cost", "cpu", "memory", "descriptors"}
 
 
 class CellCharts:
-    def __init__(
-        self, plan: Plan, result: CellResult, comparisons: list[Comparison], trials: list[TrialMeasure]
-    ) -> None:
-        self._study = plan.study
-        self._result, self._comparisons, self._trials = result, comparisons, trials
-        self._names = [variant.name for variant in result.variants]
-        self._baseline = self._names.index(plan.baseline)
-        self._others = [index for index in range(len(self._names)) if index != self._baseline]
+    def __init__(self, analysis: Analysis, at: int) -> None:
+        plan, result, trials = analysis.plan, analysis.summary.cells[at], analysis.cells[at].trials
+        self._result, self._trials, self._observed = result, trials, plan.observed
+        self._comparisons = [found for found in analysis.summary.comparisons if found.cell == result.cell]
+        self._names, self._baseline, self._others = plan.names, plan.baseline_at, plan.others
         # Trials warm for different times, so an average over them would blur every phase.
         by_length = sorted(trials, key=lambda trial: len(trial.sides[0].timeline.served))
         self._shown = by_length[(len(trials) - 1) // 2]
@@ -84,7 +68,8 @@ class CellCharts:
         )
         axes.axvspan(*spans[0][:2], color="#e8e8e8", linewidth=0, zorder=0)
         axes.axvline(spans[1][0], color=GREY, linewidth=0.8)
-        for start, end, label in spans[1:] if trial.came_warm or self._study == "errors" else spans:
+        warmed_here = not trial.came_warm and trial.proxies[0].warm_end_s > trial.load_start_s
+        for start, end, label in spans if warmed_here else spans[1:]:
             axes.text(
                 (start + end) / 2, 1.01, label, transform=axes.get_xaxis_transform(), ha="center", color=GREY
             )
@@ -97,7 +82,7 @@ class CellCharts:
         self._mark_phases(axes, unit)
 
     def _cost_ms(self, variant: int) -> Floats:
-        """Only under steady load: while users leave or return, CPU and requests are out of step."""
+        """CPU per request under steady load. While users leave or return, the two are out of step."""
         trial, cost = self._shown.trial, self._shown.sides[variant].timeline.cost_s
         starts = trial.load_start_s + np.arange(len(cost))
         spans = [(trial.load_start_s, trial.proxies[variant].warm_end_s), *trial.spans(variant)]
@@ -180,39 +165,37 @@ class CellCharts:
     def _descriptors(self, axes: Axes) -> None:
         self._per_second(axes, lambda v: self._shown.sides[v].descriptors, "open descriptors")
 
-    def draw(self) -> Iterator[Chart]:
+    def draw(self, kinds: Sequence[Kind]) -> Iterator[Chart]:
         one = f"Trial {self._shown.trial.number + 1}."
-        charts = [
-            (self._ratios, "Ratios", "Bars are 95% intervals. Each tick beneath is one trial."),
-            (
-                self._throughput,
-                "Throughput",
-                f"{one} Warm-up has no quota, and a warm proxy rests. Compare rates only where measured.",
-            ),
-            (
-                self._gain,
-                "Gain per second",
-                f"{one} Where the baseline rests, its measured cost stands in, so host noise shows.",
-            ),
-            (self._cost, "Warm-up", f"{one} A dot marks where a proxy that changed became steady."),
-            (
-                self._latency,
-                "Latency",
-                "Median over the trials. In a closed loop it is mostly time in the queue.",
-            ),
-            (self._cpu, "CPU by tier", "Median over the trials. The generator's figure includes telemetry."),
-            (self._memory, "Memory", f"{one} Anonymous memory of all the proxy's processes."),
-            (self._descriptors, "Descriptors", f"{one} Open files and sockets of all the proxy's processes."),
-        ]
-        left_out = LEFT_OUT[self._study] | ({"Warm-up"} if self._shown.trial.came_warm else set())
-        if any(variant.remote for variant in self._result.variants):
-            left_out |= NEED_COUNTERS
-        for paint, title, caption in (chart for chart in charts if chart[1] not in left_out):
-            height = 1.2 + 1.7 * len(self._others) if title == "Ratios" else 2.9 + 0.15 * len(self._names)
+        rests = "Warm-up has no quota, and a warm proxy rests. Compare rates only where measured."
+        stands_in = "Where the baseline rests, its measured cost stands in, so host noise shows."
+        queue = "In a closed loop it is mostly time in the queue."
+        each, typical = "of all the proxy's processes.", "Median over the trials."
+        charts: dict[Kind, tuple[Callable[[Axes], None], str, str]] = {
+            "ratios": (self._ratios, "Ratios", "Bars are 95% intervals. Each tick beneath is one trial."),
+            "throughput": (self._throughput, "Throughput", f"{one} {rests}"),
+            "gain": (self._gain, "Gain per second", f"{one} {stands_in}"),
+            "cost": (self._cost, "Warm-up", f"{one} A dot marks where a proxy that changed became steady."),
+            "latency": (self._latency, "Latency", f"{typical} {queue}"),
+            "cpu": (self._cpu, "CPU by tier", f"{typical} The generator's figure includes telemetry."),
+            "memory": (self._memory, "Memory", f"{one} Anonymous memory {each}"),
+            "descriptors": (self._descriptors, "Descriptors", f"{one} Open files and sockets {each}"),
+        }
+        for kind in kinds:
+            if (kind == "cost" and self._shown.trial.came_warm) or (
+                kind in NEED_COUNTERS and not self._observed
+            ):
+                continue
+            paint, title, caption = charts[kind]
+            height = 1.2 + 1.7 * len(self._others) if kind == "ratios" else 2.9 + 0.15 * len(self._names)
             yield Chart(title, caption, render_svg(paint, max(height, 3.2)))
 
 
 def render_svg(paint: Callable[[Axes], None], height_in: float) -> str:
+    # Imported late: it adds a second to the start of every command.
+    import matplotlib
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # The browser draws the text, so a glyph that matplotlib's font lacks is no loss.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

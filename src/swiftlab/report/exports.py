@@ -6,30 +6,32 @@ import re
 
 from swiftlab.model.plan import Plan
 from swiftlab.model.summary import Comparison, Summary
-from swiftlab.report import changes, scorecard, sections, wording
+from swiftlab.report import changes, scorecard, wording
+from swiftlab.report.blocks import Presenter, Table
 from swiftlab.text.escaping import not_a_formula
 
-CSV_COLUMNS = [*(name for name in Comparison.model_fields if name != "trial_ratios"), "status"]
+# Columns keep their places, so a new one comes last.
+CSV_COLUMNS = [*(n for n in Comparison.model_fields if n not in ("trial_ratios", "code")), "status", "code"]
 
 
 def literal(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|#~&@$])", r"\\\1", " ".join(text.split()))
 
 
-def markdown_table(table: wording.Table) -> str:
+def markdown_table(table: Table) -> str:
     def row(cells: list[str]) -> str:
         return "| " + " | ".join(map(literal, cells)) + " |"
 
     return "\n".join([row(table.head), "|---" * len(table.head) + "|", *map(row, table.rows)])
 
 
-def markdown(plan: Plan, summary: Summary) -> str:
+def markdown(plan: Plan, summary: Summary, study: Presenter) -> str:
     blocks = [f"# swiftlab: {literal(plan.experiment)}"]
     for lead in filter(None, [wording.describe_stop(summary), wording.describe_gate(summary)]):
         blocks.append(f"**{literal(lead)}**")
     if plan.description:
         blocks.append(literal(plan.description))
-    for text in sections.describe(summary):
+    for text in study.describe(summary):
         if text.title:
             blocks.append(f"## {literal(text.title)}")
         for line, table in text.leads():
@@ -43,7 +45,7 @@ def markdown(plan: Plan, summary: Summary) -> str:
         blocks += ["## What differs", *map(literal, changes.sentences(summary))]
         blocks += map(markdown_table, changes.tables(summary))
     blocks += [literal(f"Warning: {warning}") for warning in summary.warnings]
-    blocks += ["To repeat the run:", f"    {wording.repeat_command(plan)}"]
+    blocks += ["To repeat the run:", f"    {wording.repeat_command(plan, study)}"]
     return "\n\n".join(blocks)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from swiftlab.analysis.measure import TrialMeasure
 from swiftlab.analysis.profiles import SOCKET_FRAME, pooled
-from swiftlab.report.wording import Table
+from swiftlab.report.blocks import Table
 
 # Narrower frames could not be seen, and there are thousands of them.
 LEAST_SHARE = 0.004

@@ -4,9 +4,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from swiftlab.analysis.judge import Analysis
 from swiftlab.model.summary import CellResult, Figures
-from swiftlab.report import changes, flames, overview, scorecard, sections, wording
-from swiftlab.report.charts import CellCharts
-from swiftlab.report.wording import Table
+from swiftlab.report import changes, flames, scorecard, wording
+from swiftlab.report.blocks import Presenter, Table
 
 # Heading, key, divisor and format.
 USAGE_COLUMNS = (
@@ -72,14 +71,12 @@ def fill(template: str, **values: object) -> str:
     return templates.get_template(template).render(values)
 
 
-def _load_details(analysis: Analysis, at: int) -> dict[str, object]:
-    plan, result, (cell, trials) = analysis.plan, analysis.summary.cells[at], analysis.cells[at]
-    comparisons = [found for found in analysis.summary.comparisons if found.cell == result.cell]
-    scatter = overview.scatter(analysis, cell.factors) if plan.study == "errors" else None
+def _load_details(analysis: Analysis, study: Presenter, at: int) -> dict[str, object]:
+    result, measured = analysis.summary.cells[at], analysis.cells[at]
     return {
-        "cell": cell,
-        "profiles": flames.of_cell(plan.names, trials),
-        "charts": [*filter(None, [scatter]), *CellCharts(plan, result, comparisons, trials).draw()],
+        "cell": measured.cell,
+        "profiles": flames.of_cell(analysis.plan.names, measured.trials),
+        "charts": study.illustrate_cell(analysis, at),
         "errors": _errors(result),
         "usage": _usage(result),
         "host": Table(
@@ -88,7 +85,7 @@ def _load_details(analysis: Analysis, at: int) -> dict[str, object]:
     }
 
 
-def render(analysis: Analysis) -> str:
+def render(analysis: Analysis, study: Presenter) -> str:
     summary = analysis.summary
     return fill(
         "report.html",
@@ -99,12 +96,13 @@ def render(analysis: Analysis) -> str:
         changed=changes.sentences(summary),
         changes=changes.tables(summary),
         claims=[scorecard.describe_claim(claim) for claim in summary.claims],
-        overview=overview.of_run(analysis),
+        overview=study.illustrate(analysis),
+        method=study.method(analysis.plan),
         sections=[
-            {"text": text, "load": _load_details(analysis, at) if summary.cells else None}
-            for at, text in enumerate(sections.describe(summary))
+            {"text": text, "load": _load_details(analysis, study, at) if summary.cells else None}
+            for at, text in enumerate(study.describe(summary))
         ],
-        command=wording.repeat_command(analysis.plan),
+        command=wording.repeat_command(analysis.plan, study),
         host=Table(["Fact", "Value"], [[f.name, f.value] for f in analysis.environment.host]),
         images=_images(analysis),
     )

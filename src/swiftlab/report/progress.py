@@ -9,7 +9,7 @@ from rich.text import Text
 
 from swiftlab.analysis.requests import served_in
 from swiftlab.model.plan import Plan
-from swiftlab.model.saved import TrialData
+from swiftlab.model.saved import LoadData, TrialData
 from swiftlab.planning.forecast import ONCE_S
 from swiftlab.report.units import quantity
 from swiftlab.report.wording import cell_title, duration
@@ -18,6 +18,8 @@ LOG_EVERY_S = 20
 
 
 class Progress:
+    """Shows the engine's `Events`."""
+
     def __init__(
         self,
         console: Console,
@@ -71,13 +73,10 @@ class Progress:
 
     def end_trial(self, data: TrialData) -> None:
         self._durations.append(self._clock() - self._began)
-        # A workload may have hundreds of trials of a second each.
-        if self._plan.workload and data.trial.number + 1 < self._plan.trials(
-            self._plan.cells[data.trial.cell]
-        ):
-            return
-        if not data.trial.windows:
-            self.say(f"{self._label}: done")
+        if not isinstance(data, LoadData):
+            # Such a study may have hundreds of trials of a second each.
+            if data.trial.number + 1 == self._plan.trials(self._plan.cells[data.trial.cell]):
+                self.say(f"{self._label}: done")
             return
         rates = []
         for index, name in enumerate(self._plan.names):

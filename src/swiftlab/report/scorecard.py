@@ -7,7 +7,7 @@ from typing import get_args
 from swiftlab.analysis.claims import deciding
 from swiftlab.model.summary import ClaimResult, ClaimVerdict, Effect, PartResult
 from swiftlab.report import findings
-from swiftlab.report.wording import Table
+from swiftlab.report.blocks import Table
 
 # By `ClaimResult.published`: the group's title, and the heading of the column that holds what is claimed.
 GROUPS = {

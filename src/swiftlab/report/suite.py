@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from swiftlab.analysis.judge import Analysis
 from swiftlab.model.errors import typed
 from swiftlab.model.saved import SuitePlan
-from swiftlab.model.suite import SuiteFigure
+from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import SuiteSummary
-from swiftlab.report import findings, flames, overview, scorecard
-from swiftlab.report.charts import Chart
+from swiftlab.report import findings, flames, scorecard
+from swiftlab.report.blocks import Chart, Table
 from swiftlab.report.exports import literal, markdown_table
 from swiftlab.report.html import fill
-from swiftlab.report.wording import SMOKE, Table
+from swiftlab.report.wording import SMOKE
 
 Runs = Mapping[str, Analysis]
 
@@ -30,18 +30,8 @@ def unfinished(summary: SuiteSummary) -> str:
 
 
 def headlines(summary: SuiteSummary) -> list[str]:
-    tallies = [SMOKE] if summary.preset == "smoke" else scorecard.headlines(summary.claims)
+    tallies = scorecard.headlines(summary.claims) if gives_verdicts(summary.preset) else [SMOKE]
     return [*filter(None, [unfinished(summary)]), *tallies] or ["Every run has finished."]
-
-
-def _figure(figure: SuiteFigure, run: Analysis) -> Chart | None:
-    if figure.chart == "scatter":
-        return overview.scatter(run, figure.cell, figure.title)
-    if figure.chart == "deviations":
-        return overview.deviations(run, figure.cell, figure.title)
-    if figure.chart == "gain":
-        return overview.gain(run, title=figure.title)
-    return overview.ratios(run, figure.metric, figure.title)
 
 
 def _hardware(runs: Runs) -> Table:
@@ -50,14 +40,12 @@ def _hardware(runs: Runs) -> Table:
     return Table(["Fact", "Value"], [*facts, ["CPU plan", first.plan.cells[0].cpus.describe()]])
 
 
-def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs) -> str:
-    charts = [overview.claims_chart(summary.claims)]
-    charts += [_figure(figure, runs[figure.experiment]) for figure in plan.suite.figures]
+def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs, charts: list[Chart | None]) -> str:
     profiles = [
         found
         for run in runs.values()
-        for _, trials in run.cells
-        for found in flames.of_cell(run.plan.names, trials)
+        for own in run.cells
+        for found in flames.of_cell(run.plan.names, own.trials)
     ]
     return fill(
         "suite.html",

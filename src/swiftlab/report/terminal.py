@@ -9,13 +9,12 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from swiftlab.analysis.compare import Change
-from swiftlab.analysis.differences import idle_settings
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Finding
+from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import Summary
-from swiftlab.planning.forecast import run_guess_s, trial_guesses_s
-from swiftlab.report import changes, scorecard, sections, wording, workloads
-from swiftlab.report.wording import Table
+from swiftlab.report import changes, scorecard, wording
+from swiftlab.report.blocks import Presenter, Table
 from swiftlab.text.hiding import shown
 
 STYLES = {
@@ -28,7 +27,7 @@ LOG_WIDTH = 100
 
 
 class _HidingConsole(Console):
-    """Rich renders every piece of text through here, whoever prints it, and before it wraps the lines."""
+    """Hides secrets in all that it prints. Rich renders each text through here before it wraps the lines."""
 
     def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
         if isinstance(renderable, str):
@@ -65,27 +64,21 @@ def show_table(console: Console, table: Table) -> None:
     console.print()
 
 
-def show_plan(console: Console, plan: Plan) -> None:
-    cpus, trials = plan.cells[0].cpus, plan.total_trials
-    say(
-        console,
-        [f"{plan.experiment}: {plan.description}" if plan.description else f"Experiment {plan.experiment}"],
-        "bold",
-    )
-    cells = f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
-    time = wording.duration(run_guess_s(trial_guesses_s(plan, plan.starts())))
-    mode = f"run {workloads.MODES[plan.mode]}" if plan.workload else wording.MODES[plan.mode]
-    how = "" if plan.study in ("checks", "profile") else f", {mode}. Baseline: {plan.baseline}"
-    lines = [
-        f"Variants: {', '.join(plan.names)}{how}.",
-        f"Preset {plan.preset}: {trials} trial{'s' * (trials > 1)}{cells}, roughly {time}.",
-    ]
-    say(console, lines if plan.workload else [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
-    say(console, (f"Warning: {doubt}" for doubt in idle_settings(plan, {})), "yellow")
+def show_plan(console: Console, plan: Plan, seconds: float, arrangement: str) -> None:
+    title = f"{plan.experiment}: {plan.description}" if plan.description else f"Experiment {plan.experiment}"
+    trials, cells = plan.total_trials, f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
+    how = f", {arrangement}. Baseline: {plan.baseline}" if arrangement else ""
+    length = f"{trials} trial{'s' * (trials > 1)}{cells}, roughly {wording.duration(seconds)}"
+    say(console, [title], "bold")
+    say(console, [f"Variants: {', '.join(plan.names)}{how}.", f"Preset {plan.preset}: {length}."])
 
 
-def show_summary(console: Console, summary: Summary) -> None:
-    texts = sections.describe(summary)
+def warn(console: Console, warnings: Iterable[str]) -> None:
+    say(console, (f"Warning: {warning}" for warning in warnings), "yellow")
+
+
+def show_summary(console: Console, summary: Summary, study: Presenter) -> None:
+    texts = study.describe(summary)
     if texts and (notice := wording.unfinished(summary)):
         say(console, ["", notice], "bold red")
     for text in texts:
@@ -97,10 +90,10 @@ def show_summary(console: Console, summary: Summary) -> None:
         for table in text.details:
             show_table(console, table)
         say(console, text.facts)
-        say(console, (f"Warning: {warning}" for warning in text.warnings), "yellow")
+        warn(console, text.warnings)
     say(console, changes.sentences(summary) if summary.comparisons else ())
-    say(console, (f"Warning: {warning}" for warning in summary.warnings), "yellow")
-    if summary.preset != "smoke" and texts:
+    warn(console, summary.warnings)
+    if gives_verdicts(summary.preset) and texts:
         for claim in summary.claims:
             say(console, ["", *scorecard.describe_claim(claim).splitlines()])
     if summary.gate and texts:

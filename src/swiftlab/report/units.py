@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from swiftlab.model.metrics import RATES, Figure, Metric, is_figure
+from swiftlab.model.metrics import RATES, Metric, is_figure
 
 # By how much to multiply a value, and its unit then. Any other metric is in seconds, or is a rate.
-UNITS: dict[Metric, tuple[float, str]] = {
+UNITS: dict[str, tuple[float, str]] = {
     "context_switches": (1, ""),
     "sender_cpu_per_kb": (1e6, " µs"),
     "receiver_cpu_per_kb": (1e6, " µs"),
@@ -23,7 +23,7 @@ def quantity(metric: Metric, value: float | None) -> str:
     return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + unit
 
 
-def _number(name: Metric | Figure, value: float) -> tuple[str, str]:
+def _number(name: str, value: float) -> tuple[str, str]:
     if not is_figure(name):
         if value < 0.1:
             return f"{value:.2g}", "x"
@@ -37,19 +37,19 @@ def _number(name: Metric | Figure, value: float) -> tuple[str, str]:
     return digits, "/s" if name == "good_per_s" else " s" if name.endswith("_s") else ""
 
 
-def figure_value(name: Metric | Figure, value: float | None) -> str:
-    """A metric's value is a ratio."""
+def figure_value(name: str, value: float | None) -> str:
+    """A figure with its unit, or a metric's ratio."""
     return "-" if value is None else "".join(_number(name, value))
 
 
 def ratio_ends(low: float, high: float, digits: Callable[[float], str]) -> str:
-    """Ends that round alike would pass a narrow interval off as none, so those give its reach."""
+    """An interval's ends, or its reach where the ends would round alike and so hide that it has any."""
     if 0 < low < high and digits(low) == digits(high):
         return f"±{max((high / low) ** 0.5 - 1, 0.0001):.2%}"
     return f"{digits(low)} to {digits(high)}"
 
 
-def figure_range(name: Metric | Figure, value: float | None, low: float | None, high: float | None) -> str:
+def figure_range(name: str, value: float | None, low: float | None, high: float | None) -> str:
     if low is None or high is None or low == high:
         return figure_value(name, value)
     if not is_figure(name):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from swiftlab.model.metrics import Metric
+from swiftlab.report.blocks import Table
 from swiftlab.report.units import quantity
-from swiftlab.report.wording import METRIC_NAMES, Table, ratio
+from swiftlab.report.wording import METRIC_NAMES, ratio
 from swiftlab.ssbench.figures import Figures
 
 PERCENTILE = 90

@@ -14,9 +14,10 @@ import numpy as np
 
 from swiftlab.model.plan import Plan
 from swiftlab.model.records import OPERATIONS, OUTCOMES, Floats, chunks
-from swiftlab.model.saved import Telemetry, Trial, TrialData, proxy_source
+from swiftlab.model.saved import LoadData, Telemetry, Trial, TrialData, proxy_source
 from swiftlab.store.integrity import TELEMETRY_FILE, TRIAL_FILE, as_flaw, records_file, require
 
+# Of the studies that existed before checksums, these made no Swift load.
 UNLOADED = ("checks", "workload")
 # Two files count as exchanged only if that fits the proxies' traffic so many times better, given so many
 # steps between samples. The fewer the steps, the better a fit can be by chance.
@@ -76,12 +77,12 @@ def _check_telemetry(telemetry: Telemetry, trial: Trial) -> None:
         f"{TELEMETRY_FILE} was not sampled at the times in {TRIAL_FILE}, so one belongs to another trial",
     )
     require(
-        not trial.windows or all(t[0] <= notes.warm_end_s <= t[-1] for notes in trial.proxies),
+        all(t[0] <= notes.warm_end_s <= t[-1] for notes in trial.proxies),
         f"a warm-up in {TRIAL_FILE} ends outside the trial",
     )
 
 
-def _read_traffic(data: TrialData, variant: int) -> _Traffic:
+def _read_traffic(data: LoadData, variant: int) -> _Traffic:
     name, t = records_file(variant), data.telemetry.t
     totals, first_s, last_s = np.zeros((4, len(t) + 1)), np.inf, -np.inf
     with as_flaw(name):
@@ -125,8 +126,10 @@ def _are_exchanged(telemetry: Telemetry, traffic: list[_Traffic], a: int, b: int
 
 def check(folder: Path, data: TrialData, plan: Plan) -> None:
     """Raises a Flaw unless the trial's files agree with each other and with the plan."""
+    _check_trial(data.trial, plan)
+    if not isinstance(data, LoadData):
+        return
     trial, telemetry = data.trial, data.telemetry
-    _check_trial(trial, plan)
     _check_archive(folder / TELEMETRY_FILE)
     _check_telemetry(telemetry, trial)
     traffic = [_read_traffic(data, variant) for variant in range(len(trial.proxies))]

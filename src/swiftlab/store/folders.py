@@ -22,6 +22,7 @@ from swiftlab.model.errors import BadInput, LabError
 from swiftlab.model.plan import FORMAT, Plan
 from swiftlab.model.saved import (
     Environment,
+    LoadData,
     Stop,
     SuitePlan,
     Telemetry,
@@ -224,15 +225,17 @@ class RunFolder(Folder):
         return trials
 
     def load_trials(self) -> Iterator[TrialData]:
-        """The checked trials with their telemetry, one at a time. Their records stay in their files."""
+        """The checked trials, with the telemetry of any under load. Their records stay in their files."""
         for trial in self.trials():
             yield _open_trial(self.path / "trials" / trial.folder_name, trial)
 
     def _write_trial(self, data: TrialData) -> None:
         """Fills this folder with a trial's files."""
-        np.savez_compressed(self.path / TELEMETRY_FILE, allow_pickle=False, **data.telemetry.columns)
-        for index, (records, log) in enumerate(zip(data.records, data.logs, strict=True)):
-            save_npz(self.path / records_file(index), records)
+        if isinstance(data, LoadData):
+            np.savez_compressed(self.path / TELEMETRY_FILE, allow_pickle=False, **data.telemetry.columns)
+            for index, records in enumerate(data.records):
+                save_npz(self.path / records_file(index), records)
+        for index, log in enumerate(data.logs):
             self.write(f"{proxy_source(index)}.log", log)
         for path in self.path.glob("*.npz"):
             _seal(path)
@@ -262,14 +265,16 @@ class RunFolder(Folder):
 
 
 def _open_trial(folder: Path, trial: Trial) -> TrialData:
+    """Leaves the logs unread, since the analysis works from their counts in trial.json."""
+    if not trial.windows:
+        return TrialData(trial, [])
     with as_flaw(TELEMETRY_FILE), (folder / TELEMETRY_FILE).open("rb") as file:
         telemetry = Telemetry({name: np.asarray(column) for name, column in NpzFile(file).items()})
     records = []
     for name in map(records_file, range(len(trial.proxies))):
         with as_flaw(name):
             records.append(open_npz(folder / name))
-    # Analysis works from the log counts in trial.json.
-    return TrialData(trial, records, telemetry, logs=[])
+    return LoadData(trial, [], records, telemetry)
 
 
 def _check_trial(folder: Path, plan: Plan, run_id: str) -> Trial:

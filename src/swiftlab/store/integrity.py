@@ -58,8 +58,9 @@ def _checksum(path: Path) -> str:
 
 
 def _covered(trial: Trial) -> list[str]:
-    """Logs are left out: no figure comes from them, and a user may edit them before sharing a run."""
-    return [TRIAL_FILE, TELEMETRY_FILE, *map(records_file, range(len(trial.proxies)))]
+    """The files that have a checksum. Logs are left out: no figure comes from them, and users edit them."""
+    of_load = [TELEMETRY_FILE, *map(records_file, range(len(trial.proxies)))]
+    return [TRIAL_FILE, *(of_load if trial.windows else ())]
 
 
 def checksums(folder: Path, trial: Trial) -> dict[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swiftlab.model.records import OPERATIONS, OUTCOMES, RECORD
-from swiftlab.model.saved import TrialData
+from swiftlab.model.saved import LoadData
 from swiftlab.store.folders import RunFolder
 
 Columns = dict[str, NDArray[Any]]
@@ -20,7 +20,7 @@ def _repeated(value: object, count: int) -> NDArray[Any]:
     return np.full(count, value, object if value is None or isinstance(value, str) else None)
 
 
-def _of_variant(data: TrialData, index: int, labels: dict[str, Any]) -> Columns:
+def _of_variant(data: LoadData, index: int, labels: dict[str, Any]) -> Columns:
     records, trial = np.asarray(data.records[index]), data.trial
     due_s = records["due_ns"] / 1e9
     measured = np.zeros(len(records), bool)
@@ -42,7 +42,7 @@ def requests(run: Path) -> Columns:
     for warning in folder.warnings():
         logging.getLogger(__name__).warning(warning)
     swept = dict.fromkeys(name for cell in plan.cells for name in cell.factors)
-    for data in folder.load_trials():
+    for data in (data for data in folder.load_trials() if isinstance(data, LoadData)):
         labels = {"cell": data.trial.cell} | swept | plan.cells[data.trial.cell].factors
         for index, name in enumerate(plan.names):
             parts.append(_of_variant(data, index, labels | {"trial": data.trial.number, "variant": name}))

@@ -1,16 +1,17 @@
 """Judges published claims against a run's figures, part by part."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from swiftlab.analysis.claims import ours as our_figures
 from swiftlab.analysis.claims.ours import Ours
 from swiftlab.analysis.claims.rules import Ruling, direction, rule
-from swiftlab.analysis.unfinished import LACKS_TRIALS, Completion
+from swiftlab.analysis.findings import EVERY_FIGURE, Findings
+from swiftlab.analysis.withholding import LACKS_TRIALS, SMOKE_CLAUSE, Completion
 from swiftlab.model.claim import Claim, Part, claims_none, picks
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Stop
-from swiftlab.model.summary import ClaimResult, ClaimVerdict, Comparison, Effect, PartResult, Reading
+from swiftlab.model.summary import ClaimResult, ClaimVerdict, Effect, PartResult
 
 # Which part decides a claim. One that is known to differ comes before any that is open, and a claim is
 # reproduced only if every part is.
@@ -36,18 +37,16 @@ class Evidence:
     """All that a run has to say about its claims."""
 
     plan: Plan
-    comparisons: Sequence[Comparison]
-    readings: Sequence[Reading]
+    findings: Findings
     completion: Completion
     stop: Stop | None
-    unavailable: Mapping[str, str]
 
 
 def _obstacle(part: Part, ours: Ours | None, run: Evidence) -> tuple[ClaimVerdict, str] | None:
     """Why the part cannot be judged, if it cannot."""
     plan, wanted = run.plan, [part.cell, *filter(None, [part.against])]
     cells = [[cell.factors for cell in plan.cells if picks(factors, cell.factors)] for factors in wanted]
-    lacking = run.unavailable.get(part.metric) or run.unavailable.get("workload")
+    lacking = run.findings.unavailable.get(part.metric) or run.findings.unavailable.get(EVERY_FIGURE)
     if lacking and (ours is None or ours.value is None):
         return "not-measurable", f"this host cannot measure it: {lacking.rstrip('.')}"
     if not all(cells):
@@ -56,8 +55,8 @@ def _obstacle(part: Part, ours: Ours | None, run: Evidence) -> tuple[ClaimVerdic
         if run.stop and run.stop.kind in BEYOND_THE_HOST:
             return "not-measurable", f"this host could not run it: {run.stop.cause.rstrip('.')}"
         return "inconclusive", LACKS_TRIALS
-    if plan.preset == "smoke":
-        return "inconclusive", "the smoke preset gives no verdict"
+    if run.completion.is_smoke:
+        return "inconclusive", SMOKE_CLAUSE
     if ours is None or ours.doubt or ours.value is None:
         return "inconclusive", (ours and ours.doubt) or "the run gives no such figure"
     needs_interval = not part.premise and not claims_none(part.metric, part.rule, part.claimed)
@@ -89,7 +88,7 @@ def _ruling(part: Part, ours: Ours, margin: float) -> Ruling:
 
 
 def _judge_part(part: Part, published: bool, run: Evidence) -> PartResult:
-    found = our_figures.find(part, run.plan, run.comparisons, run.readings)
+    found = our_figures.find(part, run.findings)
     ours, obstacle = found or Ours(), _obstacle(part, found, run)
     ruling = Ruling("unknown", *obstacle) if obstacle else _ruling(part, ours, run.plan.margin)
     return PartResult(

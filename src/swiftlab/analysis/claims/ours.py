@@ -1,15 +1,14 @@
 """Finds our own figure for one part of a claim, among a run's comparisons and readings."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
+from swiftlab.analysis.findings import Findings
 from swiftlab.model.claim import Part, picks
 from swiftlab.model.metrics import is_figure
-from swiftlab.model.plan import Plan
 from swiftlab.model.summary import Comparison, Reading
 from swiftlab.stats import intervals
 
@@ -56,10 +55,10 @@ def _paired(terms: list[_Term]) -> tuple[float, ...]:
 
 def _apart(terms: list[_Term]) -> tuple[float, ...]:
     """Where errors are the finding, each cell has proxies of its own, and an interval made for lock-outs."""
-    intervals = [(term.weight, term.interval) for term in terms if term.interval]
-    if len(intervals) < len(terms):
+    known = [(term.weight, term.interval) for term in terms if term.interval]
+    if len(known) < len(terms):
         return (sum(term.weight * fmean(term.trial_values) for term in terms),)
-    return intervals.weighted_sum(intervals)
+    return intervals.weighted_sum(known)
 
 
 def _doubt(found: Comparison | Reading, limit: str) -> str:
@@ -72,19 +71,17 @@ def _doubt(found: Comparison | Reading, limit: str) -> str:
     return "" if limit in ("any", found.bottleneck) else f"the {limit} was not the limit"
 
 
-def find(
-    part: Part, plan: Plan, comparisons: Sequence[Comparison], readings: Sequence[Reading]
-) -> Ours | None:
+def find(part: Part, findings: Findings) -> Ours | None:
     """The mean over the part's cells, less (or for a ratio, over) the mean over those that it is against."""
     own: list[Comparison | Reading] = [
-        *(c for c in comparisons if (c.variant, c.metric) == (part.variant, part.metric)),
-        *(r for r in readings if (r.variant, r.figure) == (part.variant, part.metric)),
+        *(c for c in findings.comparisons if (c.variant, c.metric) == (part.variant, part.metric)),
+        *(r for r in findings.readings if (r.variant, r.figure) == (part.variant, part.metric)),
     ]
     cells = [found for found in own if picks(part.cell, found.cell)]
     others = [found for found in own if part.against and picks(part.against, found.cell)]
     if not cells or (part.against and not others):
         return None
-    limit = "any" if plan.workload else part.bottleneck
+    limit = part.bottleneck if findings.cells else "any"
     doubt = next(filter(None, (_doubt(found, limit) for found in cells + others)), "")
     if len(cells + others) == 1:
         (one,) = cells
@@ -94,7 +91,7 @@ def find(
     terms += [_term(found, -1 / len(others)) for found in others]
     if not all(term.trial_values for term in terms) or (doubt and is_figure(part.metric)):
         return Ours(doubt=doubt)
-    pooled = _apart(terms) if plan.study == "errors" else _paired(terms)
+    pooled = _apart(terms) if findings.lock_outs else _paired(terms)
     value, *ends = pooled if is_figure(part.metric) else map(math.exp, pooled)
     low, high = ends or (None, None)
     return Ours(value, low, high, doubt)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from swiftlab.backend.docker.cluster import Cluster
+from swiftlab.backend.docker.client import Client
 from swiftlab.inputs import sources
 from swiftlab.inputs.catalog import home
 from swiftlab.inputs.sources import Files
@@ -67,7 +67,7 @@ def telling_lines(log: str) -> list[str]:
 
 
 class Builder:
-    def __init__(self, cluster: Cluster, say: Callable[[str], None]) -> None:
+    def __init__(self, cluster: Client, say: Callable[[str], None]) -> None:
         self._cluster, self._say = cluster, say
         self._repository = f"{cluster.image_prefix}-swift"
         self._runner = f"{cluster.image_prefix}-runner"

@@ -2,28 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable
-from pathlib import PurePath
+from collections.abc import Callable, Collection
 
+from swiftlab.backend import Member, installation
 from swiftlab.backend.docker.builder import Builder, environment_of
-from swiftlab.backend.docker.cluster import Cluster, Member
+from swiftlab.backend.docker.client import Client
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Plan, Variant
 from swiftlab.model.saved import Image
 
 
-def installation(executable: str | None) -> list[str]:
-    """The mount that shows an executable, with the interpreter and libraries installed beside it."""
-    if not executable:
-        return []
-    folder = PurePath(executable).parent
-    folder = folder.parent if folder.name == "bin" else folder
-    return [f"{folder}:{folder}:ro"]
-
-
 class Images:
-    def __init__(self, cluster: Cluster, say: Callable[[str], None]) -> None:
-        self._cluster, self._builder = cluster, Builder(cluster, say)
+    def __init__(
+        self, client: Client, members: Callable[[str], list[Member]], say: Callable[[str], None]
+    ) -> None:
+        self._client, self._members, self._builder = client, members, Builder(client, say)
 
     def _describe(self, name: str, software: dict[str, str]) -> Image:
         details = self._builder.inspect(name)
@@ -31,27 +24,28 @@ class Images:
         return Image(name=name, id=details["Id"], base=base, software=software)
 
     def _service(self, member: Member) -> Image:
-        name, running = self._cluster.image_of(member)
+        name, running = self._client.image_of(member)
         return self._describe(name, {}).model_copy(update={"id": running})
 
     def proxy(self, variant: Variant) -> Image:
         name, identities = self._builder.variant(variant)
         settings = environment_of(self._builder.inspect(name))
         command = ["-W", "ignore", "-m", "swiftlab_facts"]
-        facts = json.loads(self._cluster.run_once(name, command, entrypoint=[settings["PYTHON"]]))
+        facts = json.loads(self._client.run_once(name, command, entrypoint=[settings["PYTHON"]]))
         tuning = {key: value for key, value in settings.items() if key.startswith("PYPY_GC")}
         image = self._describe(name, facts["software"] | identities | tuning)
         return image.model_copy(update={"build": facts["build"]})
 
     def _ssbench(self, own: str | None) -> Image:
         """The user's own ssbench-master runs on the CPython image, which has a Python 2.7 to offer."""
-        prefix = self._cluster.image_prefix
+        prefix = self._client.image_prefix
         name = f"{prefix}-swift:cpython" if own else f"{prefix}-ssbench"
         self._builder.inspect(
             name, f"`{typed()} run --driver ssbench` builds it. Or name your own with --ssbench-master."
         )
         command = ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"]
-        output = self._cluster.run_once(name, command, user="0", volumes=installation(own))
+        volumes = [f"{installation(own)}:{installation(own)}:ro"] if own else []
+        output = self._client.run_once(name, command, user="0", volumes=volumes)
         if not (version := re.search(r"\(ssbench\) version (\S+)", output)):
             raise LabError(
                 f"{own or name} does not run as upstream ssbench in a container: {output.strip()[-300:]}",
@@ -59,18 +53,17 @@ class Images:
             )
         return self._describe(name, {"ssbench": version[1]})
 
-    def of(self, plan: Plan) -> dict[str, Image]:
-        """By role."""
-        variants = [variant for cell in plan.cells for variant in cell.variants if not variant.auth_url]
+    def of(self, plan: Plan, roles: Collection[str]) -> dict[str, Image]:
+        variants = [variant for cell in plan.cells for variant in cell.variants if variant.observed]
         kinds = {variant.role: variant for variant in variants}
         images = {role: self.proxy(variant) for role, variant in kinds.items()}
-        for tier in () if plan.workload else ("storage", "memcached"):
-            images[tier] = self._service(self._cluster.members(tier)[0])
-        images["runner"] = self._service(self._cluster.runner)
+        for tier in (tier for tier in ("storage", "memcached") if tier in roles):
+            images[tier] = self._service(self._members(tier)[0])
+        images["runner"] = self._service(self._client.runner)
         if plan.driver == "ssbench":
             images["ssbench"] = self._ssbench(plan.ssbench_master)
-        if plan.study in ("checks", "profile"):
+        if "tools" in roles:
             images["tools"] = self._describe(self._builder.tools(), {})
-        if plan.workload or any(variant.aslr is False for variant in variants):
+        if "toolbox" in roles or any(variant.aslr is False for variant in variants):
             images["toolbox"] = self._describe(self._builder.toolbox(), {})
         return images

@@ -18,7 +18,7 @@ def detect_layout() -> Layout:
 
 
 def lab_layout() -> Layout:
-    """A runner that an earlier run pinned sees only its own CPUs, so it asks the layout service."""
+    """The lab's CPUs. A runner that an earlier run pinned sees only its own, so the layout service tells."""
     published = STATE / "cpus"
     known = set(parse_cpuset(published.read_text())) if published.exists() else set()
     usable = os.sched_getaffinity(0)

@@ -6,9 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from swiftlab.backend.docker import aslr
+from swiftlab.backend import Backend, Member, aslr
 from swiftlab.backend.docker.cgroups import Cgroup, read
-from swiftlab.backend.docker.cluster import Cluster, Member
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Variant
 
@@ -16,7 +15,7 @@ FORK_TIMEOUT_S = 30
 
 
 def _workers(proxy: Member) -> dict[int, int]:
-    """The host's pid of each, by its pid in the container. The parent came first."""
+    """The host's pid of each worker, by its pid in the container. The lowest is their parent's."""
     servers = {}
     for pid in Cgroup(proxy.id).pids():
         inner = re.search(r"NSpid:.*\s(\d+)\n", read(f"/proc/{pid}/status"))
@@ -35,15 +34,15 @@ def require_pinned(proxy: Member) -> None:
             )
 
 
-def place(cluster: Cluster, proxy: Member, variant: Variant, cpus: Sequence[int], count: int) -> None:
+def place(backend: Backend, proxy: Member, variant: Variant, cpus: Sequence[int], count: int) -> None:
     if not variant.pinned and variant.aslr is None:
         return
     deadline = time.monotonic() + FORK_TIMEOUT_S
     while len(workers := _workers(proxy)) < count and time.monotonic() < deadline:
         time.sleep(0.1)
     for at, pid in enumerate(workers):
-        aslr.require(cluster, proxy, variant, cluster.execute(proxy, ["cat", f"/proc/{pid}/maps"]).out)
+        aslr.require(backend, proxy, variant, backend.execute(proxy, ["cat", f"/proc/{pid}/maps"]).out)
         if variant.pinned:
-            cluster.execute(proxy, ["taskset", "-apc", str(cpus[at % len(cpus)]), str(pid)])
+            backend.execute(proxy, ["taskset", "-apc", str(cpus[at % len(cpus)]), str(pid)])
     if variant.pinned:
         require_pinned(proxy)

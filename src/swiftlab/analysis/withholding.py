@@ -1,18 +1,22 @@
-"""Marks the results of a run that has not finished.
+"""Withholds the verdicts that a run cannot give, whatever its study.
 
-An interval is 95% only for the number of trials that was planned. A run is often stopped because of what it
-has shown so far, so a cell that lacks trials keeps its figures and gets no verdict.
+The smoke preset gives none. Nor does a cell that lacks trials, which keeps only its figures: an interval is
+95% only for the planned number of trials, and a run is often stopped because of what it has shown so far.
 """
 
 from collections import Counter
 from collections.abc import Iterable
 
+from swiftlab.analysis.validity import Doubt
 from swiftlab.model.claim import Factors
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Stop, Trial
-from swiftlab.model.summary import Comparison, Growth, Reading, Status
+from swiftlab.model.settings import gives_verdicts
+from swiftlab.model.summary import Comparison, Reading, Status
 
 LACKS_TRIALS = "some planned trials are missing"
+SMOKE_CLAUSE = "the smoke preset gives no verdict"
+SMOKE = Doubt("smoke", "The smoke preset only checks that the lab works.")
 
 
 def notice(trials: int, planned: int, stop: Stop | None) -> str:
@@ -24,33 +28,29 @@ def notice(trials: int, planned: int, stop: Stop | None) -> str:
 
 
 class Completion:
-    """How much of its plan a run holds."""
+    """How much of its plan a run holds, and so which of its results stand."""
 
     def __init__(self, plan: Plan, trials: Iterable[Trial], stop: Stop | None) -> None:
         counts = Counter(trial.cell for trial in trials)
         self.trials, self.planned = counts.total(), plan.total_trials
         self.notice = notice(self.trials, self.planned, stop)
         self.status: Status = "complete" if not self.notice else "partial" if self.trials else "failed"
+        self.is_smoke = not gives_verdicts(plan.preset)
         self._short = [cell.factors for at, cell in enumerate(plan.cells) if counts[at] < plan.trials(cell)]
 
     def lacks_trials(self, cell: Factors) -> bool:
         return cell in self._short
 
     def comparison(self, found: Comparison) -> Comparison:
-        if self.lacks_trials(found.cell) and found.verdict != "invalid":
+        if found.verdict != "invalid":
+            if self.is_smoke:
+                # Its proxies are cold by design, which is not worth a remark.
+                found = found.model_copy(update=SMOKE.withhold("inconclusive") | {"steady": True})
             # What is wrong with a cold proxy's figures stays wrong when the run is resumed.
-            reason = "" if found.steady else found.reason
-            found = found.model_copy(
-                update={"verdict": "inconclusive", "trials_needed": None, "reason": reason}
-            )
+            if self.lacks_trials(found.cell) and found.steady:
+                found = found.model_copy(update=Doubt("unfinished", "").withhold("inconclusive"))
         return found.model_copy(update={"reason": f"{self.notice} {found.reason}".strip()})
 
     def reading(self, found: Reading) -> Reading:
         doubt = found.doubt or LACKS_TRIALS
         return found.model_copy(update={"doubt": doubt}) if self.lacks_trials(found.cell) else found
-
-    def growth(self, found: Growth) -> Growth:
-        """One start that leaks is enough to show a leak, but the missing ones might have shown one too."""
-        if self.lacks_trials(found.cell) and found.verdict == "no leak":
-            return found.model_copy(update={"verdict": "inconclusive", "reason": LACKS_TRIALS})
-        return found

@@ -1,16 +1,12 @@
 """Turns address space layout randomisation off in one container, and checks what a process really got."""
 
-import io
 import json
-import tarfile
 
-from swiftlab.backend.docker.cluster import Cluster, Member
+from swiftlab.backend import Backend, Member
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Variant
-from swiftlab.model.saved import Image
 
 ADDR_NO_RANDOMIZE = 0x0040000
-PROFILE = "seccomp.json"
 
 
 def launcher(variant: Variant) -> list[str]:
@@ -18,32 +14,22 @@ def launcher(variant: Variant) -> list[str]:
 
 
 def widened(profile: str) -> str:
-    """Docker's default seccomp profile, with the one value of the one call that `setarch -R` needs."""
+    """Adds to a seccomp profile the one value of the one call that `setarch -R` needs."""
     rules = json.loads(profile)
     only = {"index": 0, "value": ADDR_NO_RANDOMIZE, "op": "SCMP_CMP_EQ"}
     rules["syscalls"].append({"names": ["personality"], "action": "SCMP_ACT_ALLOW", "args": [only]})
     return json.dumps(rules)
 
 
-def security(cluster: Cluster, variant: Variant, images: dict[str, Image]) -> list[str]:
-    if variant.aslr is not False:
-        return []
-    archive = io.BytesIO(cluster.read_path(images["toolbox"].id, f"/toolbox/{PROFILE}"))
-    with tarfile.open(fileobj=archive) as files:
-        profile = files.extractfile(PROFILE)
-        assert profile
-        return [f"seccomp={widened(profile.read().decode())}"]
-
-
 def _stack_end(maps: str) -> str:
     return next((line.split()[0].partition("-")[2] for line in maps.splitlines() if "[stack]" in line), "")
 
 
-def require(cluster: Cluster, member: Member, variant: Variant, maps: str) -> None:
-    """`maps` is the measured process's. Two stacks end at one address only if neither was randomised."""
+def require(backend: Backend, member: Member, variant: Variant, maps: str) -> None:
+    """Checks the measured process's `maps`. Two stacks end at one address only if neither is randomised."""
     if variant.aslr is None:
         return
-    other = cluster.execute(member, [*launcher(variant), "cat", "/proc/self/maps"]).out
+    other = backend.execute(member, [*launcher(variant), "cat", "/proc/self/maps"]).out
     ends = _stack_end(maps), _stack_end(other)
     if not all(ends) or (ends[0] != ends[1]) != variant.aslr:
         raise LabError(

@@ -1,4 +1,4 @@
-"""Tells a workload when it is warm, as trial.py does for a proxy. Its own Python has no classifier."""
+"""Tells a workload when it is warm, as warming.py does for a proxy. Its own Python has no classifier."""
 
 import shutil
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""An existing cluster as a variant: its credentials, and the containers that the lab borrows there."""
+"""An existing cluster as a target: its credentials, and the containers that the lab borrows there."""
 
 import itertools
 import logging
@@ -6,11 +6,13 @@ import os
 import secrets
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from swiftlab.backend.docker.objects import REQUEST_TIMEOUT_S
-from swiftlab.model.errors import BadInput, LabError
-from swiftlab.model.plan import Plan, Variant
+from swiftlab.backend.account import REQUEST_TIMEOUT_S
+from swiftlab.engine.targets.target import Target
+from swiftlab.load.driver import Route
+from swiftlab.model.errors import BadInput, LabError, typed
+from swiftlab.model.plan import Cell, Variant
 from swiftlab.model.scenario import Scenario
 from swiftlab.swift import credentials
 from swiftlab.swift.account import Account
@@ -78,22 +80,9 @@ def credentials_of(variant: Variant) -> Callable[[], Access]:
     return explained
 
 
-def announce(variant: Variant) -> str:
-    """Logs in, and returns a line that tells the user which endpoint gets the variant's load."""
-    return f"The load of '{variant.name}' goes to {credentials_of(variant)().endpoint}."
-
-
-def longest_wait_s(plan: Plan, steps: int) -> float:
-    """How much longer a set-up of so many steps may take, if an existing cluster limits the rate.
-
-    No deadline need be tighter: the generator itself stops once nothing has got through for PATIENCE_S.
-    """
-    return steps * (PATIENCE_S + LONGEST_PAUSE_S) if plan.has_remote else 0
-
-
 @contextmanager
 def borrow(variant: Variant, scenario: Scenario) -> Iterator[Scenario]:
-    """The scenario with container names that are new. The load must have ended when the block does."""
+    """Gives the scenario new containers, and deletes them when the block ends, as its load must have."""
     own = scenario.model_copy(update={"container_base": f"{PREFIX}{next(_loans)}"})
     try:
         yield own
@@ -107,3 +96,28 @@ def borrow(variant: Variant, scenario: Scenario) -> Iterator[Scenario]:
         except KeyboardInterrupt:
             log.warning("%s Their removal was interrupted.", left)
             raise
+
+
+class ExistingCluster(Target):
+    @classmethod
+    def check(cls, variant: Variant) -> None:
+        credentials_of(variant)
+
+    def announce(self) -> list[str]:
+        if not self.lab.backend.reaches_outside:
+            raise BadInput(
+                f"The variant '{self.variant.name}' is an existing cluster, which this runner cannot reach.",
+                f"Name its experiment's own file to `{typed()} run`.",
+            )
+        return [
+            f"The load of '{self.variant.name}' goes to {credentials_of(self.variant)().endpoint}.",
+            f"On an existing cluster, the run makes and then deletes containers named {PREFIX}*.",
+        ]
+
+    def route(self, cell: Cell, place: int, stack: ExitStack) -> Route:
+        access, scenario = (
+            credentials_of(self.variant)(),
+            stack.enter_context(borrow(self.variant, cell.scenario)),
+        )
+        # No deadline need be tighter: the generator stops once nothing has got through for PATIENCE_S.
+        return Route(scenario, self.variant.auth_url or "", access, access, PATIENCE_S + LONGEST_PAUSE_S)

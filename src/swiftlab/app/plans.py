@@ -1,0 +1,67 @@
+"""Makes plans by the rules of their studies, and forecasts their length."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from swiftlab import studies
+from swiftlab.inputs.catalog import Inputs
+from swiftlab.inputs.variant import VariantFile
+from swiftlab.model.cpus import Layout
+from swiftlab.model.errors import BadInput, suggest
+from swiftlab.model.plan import Plan, Starts
+from swiftlab.model.settings import DriverName, Preset
+from swiftlab.planning import planner
+from swiftlab.text.hiding import quoted
+
+
+def make_plan(
+    inputs: Inputs,
+    preset: Preset,
+    layout: Layout,
+    seed: int,
+    driver: DriverName = "builtin",
+    ssbench_master: str | None = None,
+) -> Plan:
+    name = "workload" if inputs.workload else inputs.experiment.study
+    if not inputs.workload and name not in (
+        known := [n for n in studies.names() if studies.find(n).can_be_named]
+    ):
+        raise BadInput(f"{inputs.source}: 'study' is {quoted(repr(name)):.60}.", suggest(name, known))
+    return planner.resolve(inputs, studies.find(name), preset, layout, seed, driver, ssbench_master)
+
+
+def with_gate(plan: Plan, share: float | None) -> Plan:
+    plan = plan.model_copy(update={"fail_if_slower": share})
+    studies.find(plan.study).check(plan)
+    return plan
+
+
+def make_profile_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:
+    """Plans the inputs of `catalog.load_profile`."""
+    (name,) = inputs.experiment.variants
+    if inputs.shipped_variants[name].profiler == "vmprof":
+        # vmprof samples from inside the process, where a middleware switches it on and off.
+        switch = {"filter:vmprof": {"paste.filter_factory": "swiftlab_vmprof:filter_factory"}}
+        own = VariantFile(extras="vmprof", middleware=("vmprof",), settings=switch)
+        inputs = replace(inputs, experiment=inputs.experiment.model_copy(update={"variants": {name: own}}))
+    plan = planner.resolve(inputs, studies.find("profile"), preset, layout, seed)
+    # Only a claim needs an interval, and each trial costs a warm-up.
+    timing = plan.timing if plan.claims else plan.timing.model_copy(update={"trials": 1})
+    return plan.model_copy(update={"timing": timing})
+
+
+def trial_guesses_s(plan: Plan, starts: Starts, shelved: Container[str] = ()) -> list[float]:
+    """The length of each trial of these starts. `shelved` has the keys of proxies from earlier runs."""
+    study, guesses = studies.find(plan.study), []
+    for key, (_, indexes) in zip(plan.proxies_keys(starts), starts, strict=True):
+        cells, taken = [plan.cells[index] for index in indexes], study.takes_warm_proxies and key in shelved
+        guesses += [study.trial_s(plan, c, cells[:at], taken and not c.streams) for at, c in enumerate(cells)]
+    return guesses
+
+
+def suite_guesses_s(plans: list[Plan], starts: list[Starts]) -> list[list[float]]:
+    guesses, shelved = [], set[str]()
+    for plan, own in zip(plans, starts, strict=True):
+        guesses.append(trial_guesses_s(plan, own, shelved))
+        shelved.update(plan.proxies_keys(own))
+    return guesses

@@ -1,0 +1,50 @@
+"""The lab's own Swift account, and the two ways of logging in to it."""
+
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from swiftlab.backend import Member
+from swiftlab.swift.auth import Access, log_in_v1
+from swiftlab.swift.http import Transport
+
+USER, KEY = "system:root", "testpass"
+# The project's id is its name, so that its account is the one that tempauth's user has.
+PROJECT, NAME = USER.split(":")
+# Every container that the load uses begins with this.
+PREFIX = "swiftlab-load-"
+KEYSTONE_PORT = 5000
+# A throttled proxy under thousands of users is slow, and that is no fault.
+REQUEST_TIMEOUT_S = 120.0
+PATIENT = Transport(REQUEST_TIMEOUT_S, REQUEST_TIMEOUT_S)
+
+
+def auth_url(proxy: Member) -> str:
+    return f"http://{proxy.address}:8080/auth/v1.0"
+
+
+def keystone_url(keystone: Member) -> str:
+    return f"http://{keystone.address}:{KEYSTONE_PORT}/v3"
+
+
+def log_in(proxy: Member) -> Access:
+    return log_in_v1(auth_url(proxy), USER, KEY, PATIENT)
+
+
+def log_in_with_keystone(keystone: Member, proxy: Member, tokens: int = 1) -> Access:
+    """Gets that many tokens for the lab's user. Each costs Keystone about 15 ms, and no two are the same."""
+    # Imported late, as it would slow down every run that has no use for it.
+    from swiftlab.swift import keystone as client
+
+    settings = {
+        "auth_url": keystone_url(keystone),
+        "username": NAME,
+        "password": KEY,
+        "project_name": PROJECT,
+    }
+    settings |= {"user_domain_id": "default", "project_domain_id": "default"}
+    plugin = client.load_plugin("v3password", settings)
+    access = client.log_in(plugin, PATIENT, client.Wanted())
+    further = tuple(client.log_in(plugin, PATIENT, None).token for _ in range(tokens - 1))
+    # The catalog has one endpoint, and a trial has several proxies.
+    own = urlsplit(access.storage_urls[0])._replace(netloc=f"{proxy.address}:8080")
+    return replace(access, storage_urls=(own.geturl(),), further_tokens=further)

@@ -1,0 +1,137 @@
+"""Starts a run's containers, with all of Docker's options for each kind."""
+
+import io
+import re
+import shlex
+import tarfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import requests
+from docker.errors import APIError
+from docker.types import Ulimit
+
+from swiftlab.backend import Member, aslr
+from swiftlab.backend.docker.client import PROJECT, SERVED_BY, TIER, TRIAL_OF, VARIANT, Client
+from swiftlab.backend.docker.state import STATE
+from swiftlab.model.cpus import format_cpuset
+from swiftlab.model.errors import LabError
+from swiftlab.model.plan import Variant
+from swiftlab.model.saved import Image
+
+# Returns when the runner lets go of the run lock, however it ends.
+UNTIL_RUN_ENDS = ["flock", "--shared", str(STATE / "run.lock"), "true"]
+# The same as the standing proxies have in compose.yaml.
+PROXY_SYSCTLS = {"net.ipv4.ip_local_port_range": "10000 65000", "net.ipv4.tcp_tw_reuse": "1"}
+SECCOMP_FILE = "seccomp.json"
+
+
+def _overrides_text(variant: Variant) -> str:
+    lines = []
+    for section, values in variant.settings.items():
+        lines.append(f"[{section}]")
+        for key, value in values.items():
+            # Swift reads "%(" as a reference to another setting, and unescapes only a value that has one.
+            lines.append(f"{key} = {value.replace('%', '%%') if '%(' in value else value}")
+    return "\n".join(lines)
+
+
+def security(client: Client, variant: Variant, images: Mapping[str, Image]) -> list[str]:
+    """Docker's default seccomp profile, which the toolbox holds, forbids turning ASLR off."""
+    if variant.aslr is not False:
+        return []
+    archive = io.BytesIO(client.read_path(images["toolbox"].id, f"/toolbox/{SECCOMP_FILE}"))
+    with tarfile.open(fileobj=archive) as files:
+        profile = files.extractfile(SECCOMP_FILE)
+        assert profile
+        return [f"seccomp={aslr.widened(profile.read().decode())}"]
+
+
+def proxy(
+    client: Client,
+    variant: Variant,
+    images: Mapping[str, Image],
+    cpus: Sequence[int],
+    on_output: Callable[[bytes], None],
+    served_on: int | None,
+) -> Member:
+    """Starts a fresh proxy with the standing proxies' mounts."""
+    mounts, served = client.services("proxy")[0]["Mounts"], served_on is not None
+    owner, end = (SERVED_BY, "SWIFTLAB_END_WITH_LAB") if served else (TRIAL_OF, "SWIFTLAB_END_WITH_RUN")
+    container = client.api.create_container(
+        images[variant.role].id,
+        [*aslr.launcher(variant), "serve", "proxy"],
+        # Compose 2 labels the images that it builds, which would pass this off as one of its services.
+        labels={PROJECT: "", owner: client.project, TIER: "proxy", VARIANT: variant.name},
+        ports=[8080] if served else None,
+        environment=variant.environment
+        | {
+            "SWIFT_WORKERS": str(len(cpus)),
+            "SWIFT_OVERRIDES": _overrides_text(variant),
+            end: "1",
+        },
+        host_config=client.api.create_host_config(
+            binds=[f"{m.get('Name') or m['Source']}:{m['Destination']}:ro" for m in mounts],
+            network_mode=client.network,
+            cpuset_cpus=format_cpuset(cpus),
+            sysctls=PROXY_SYSCTLS,
+            port_bindings={8080: ("127.0.0.1", served_on or None)} if served else None,
+            security_opt=security(client, variant, images),
+            cap_drop=["ALL"],
+            init=True,
+            auto_remove=True,
+        ),
+    )
+    try:
+        client.api.start(container["Id"])
+    except APIError as error:
+        if not re.search("already allocated|already in use|not available", str(error.explanation)):
+            raise
+        raise LabError(f"Port {served_on} on 127.0.0.1 is in use.", "Choose another --port.") from None
+    # Followed from the start, since the log goes with the container when a proxy fails.
+    stream = client.api.logs(container["Id"], stream=True, follow=True)
+
+    def follow() -> None:
+        with suppress(OSError, requests.RequestException):
+            for chunk in stream:
+                on_output(chunk)
+
+    threading.Thread(target=follow, daemon=True).start()
+    return client.member(client.api.inspect_container(container["Id"]), variant.name)
+
+
+def helper(
+    client: Client,
+    name: str,
+    image: str,
+    cpus: Sequence[int],
+    tier: str = "generator",
+    server: Sequence[str] = (),
+    user: str | None = "0",
+    binds: Sequence[str] = (),
+    network: str | None = None,
+    **host_config: Any,
+) -> Member:
+    """Starts a container that ends with the run. Without a `server` it idles, for commands to run in."""
+    state = next(m for m in client.services("proxy")[0]["Mounts"] if m["Destination"] == str(STATE))
+    script = f'"$@" & exec {shlex.join(UNTIL_RUN_ENDS)}'
+    container = client.api.create_container(
+        image,
+        entrypoint=["sh", "-c", script, name, *server] if server else UNTIL_RUN_ENDS,
+        user=user,
+        labels={PROJECT: "", TRIAL_OF: client.project, TIER: tier},
+        host_config=client.api.create_host_config(
+            binds=[f"{state['Name']}:{STATE}:{'ro' if server else 'rw'}", *binds],
+            network_mode=network or client.network,
+            cpuset_cpus=format_cpuset(cpus),
+            ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],
+            cap_drop=["ALL"],
+            init=True,
+            auto_remove=True,
+            **host_config,
+        ),
+    )
+    client.api.start(container["Id"])
+    return client.member(client.api.inspect_container(container["Id"]), name)

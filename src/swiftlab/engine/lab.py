@@ -1,0 +1,40 @@
+"""All that the engine is given of the world. Tests give it a simulated one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from swiftlab.backend import Backend
+from swiftlab.load.driver import MakeDriver
+from swiftlab.model.saved import TrialData
+from swiftlab.model.settings import DriverName
+
+
+class Clock(Protocol):
+    """The runner's clock, to which all saved times belong. The module `time` is the real one."""
+
+    def monotonic(self) -> float: ...
+
+    def time(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Events(Protocol):
+    """Hears how a run goes."""
+
+    def begin_trial(self, cell: int, number: int) -> None: ...
+
+    def show(self, phase: str, detail: str) -> None:
+        """Comes when the trial enters a phase, and then about once a second."""
+
+    def end_trial(self, data: TrialData) -> None: ...
+
+    def say(self, text: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Lab:
+    backend: Backend
+    clock: Clock
+    drivers: Mapping[DriverName, MakeDriver]

@@ -1,0 +1,10 @@
+"""The kinds of thing that a variant's load can go to."""
+
+from swiftlab.engine.targets.existing import ExistingCluster
+from swiftlab.engine.targets.proxy import OwnProxy
+from swiftlab.engine.targets.target import Target
+from swiftlab.model.plan import Variant
+
+
+def kind_of(variant: Variant) -> type[Target]:
+    return ExistingCluster if variant.auth_url else OwnProxy

@@ -1,0 +1,90 @@
+"""A proxy that the lab starts, limits and watches."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from swiftlab.backend import Member, Probe
+from swiftlab.backend.account import PREFIX, auth_url, keystone_url
+from swiftlab.engine.lab import Lab
+from swiftlab.engine.targets.target import Servers, Target
+from swiftlab.load.driver import Route
+from swiftlab.model.cpus import CpuPlan, format_cpuset
+from swiftlab.model.errors import LabError
+from swiftlab.model.plan import Cell, Sections, merge
+from swiftlab.model.saved import Image
+
+START_TIMEOUT_S = 90
+POLL_S = 0.1
+
+
+def await_health(lab: Lab, proxy: Member) -> None:
+    deadline = lab.clock.monotonic() + START_TIMEOUT_S
+    while lab.clock.monotonic() < deadline and lab.backend.is_running(proxy):
+        # Any answer will do, since a pipeline may lack the healthcheck filter.
+        if lab.backend.answers(f"http://{proxy.address}:8080/healthcheck", 5):
+            return
+        lab.clock.sleep(POLL_S)
+    # Its last lines may still be on their way.
+    lab.clock.sleep(3 * POLL_S)
+    raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
+
+
+class OwnProxy(Target):
+    # A loopback port on which the proxy outlives the command that starts it.
+    served_on: int | None = None
+    _keystone: Member | None = None
+    _paused = False
+    _probe: Probe
+
+    @property
+    def member(self) -> Member:
+        return self.members[0]
+
+    def start(self, cell: Cell, images: Mapping[str, Image], servers: Servers) -> None:
+        own: Sections = {}
+        if len(servers.caches) > 1:
+            own["filter:cache"] = {"memcache_servers": ",".join(f"{c.address}:11211" for c in servers.caches)}
+        if servers.keystone and self.variant.keystone:
+            self._keystone = servers.keystone
+            own["filter:authtoken"] = {"auth_url": keystone_url(servers.keystone)}
+        variant = self.variant.model_copy(update={"settings": merge(self.variant.settings, own)})
+        proxy = self.lab.backend.start_proxy(variant, images, cell.cpus.proxy, self.log.feed, self.served_on)
+        self.members = [proxy]
+
+    def await_start(self, cpus: CpuPlan, workers: int) -> None:
+        await_health(self.lab, self.member)
+        self.lab.backend.place_workers(self.member, self.variant, cpus.proxy, workers)
+
+    def route(self, cell: Cell, place: int, stack: ExitStack) -> Route:
+        backend = self.lab.backend
+        # Each variant has containers of its own, or one would delete what another is reading.
+        base = f"{PREFIX}{place}-{cell.scenario.container_base}"
+        return Route(
+            scenario=cell.scenario.model_copy(update={"container_base": base}),
+            auth_url=auth_url(self.member),
+            access=backend.log_in(self.member, self._keystone, cell.load.tokens),
+            setup_access=backend.log_in(backend.members("proxy")[0]),
+        )
+
+    def probe(self) -> Probe:
+        self._probe = self.lab.backend.probe(self.member)
+        return self._probe
+
+    def limit(self, cores: float | None) -> None:
+        self.lab.backend.limit(self.member, cores)
+
+    def require_limits(self, cpus: CpuPlan, cores: float | None) -> None:
+        cpuset, applied = self._probe.limits()
+        if cpuset != format_cpuset(cpus.proxy) or abs((applied or 0) - (cores or 0)) > 1e-4:
+            self._probe.require_alive()
+            raise LabError(
+                f"A proxy's limits are not the plan's: its cpuset is '{cpuset}' and quota {applied}.",
+                "Rootless Docker needs the cpu and cpuset controllers delegated to its user.",
+            )
+        if self.variant.pinned:
+            self.lab.backend.require_pinned(self.member)
+
+    def set_paused(self, paused: bool) -> None:
+        if paused != self._paused:
+            self._paused = paused
+            self.lab.backend.set_paused(self.member, paused)

@@ -1,0 +1,62 @@
+"""The lab's own generator as a trial's driver."""
+
+import random
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from swiftlab.backend import Backend, Member
+from swiftlab.load.driver import Job
+from swiftlab.load.generator import Generator, Options, Phase, Status
+from swiftlab.model.records import RecordStream
+from swiftlab.store.recordfiles import RecordLog
+
+
+class BuiltIn:
+    """Runs the generator in the runner's container. `Driver` says what each method does."""
+
+    clock_ahead_ns, estimates = 0, False
+    members: Sequence[Member] = ()
+
+    def __init__(self, _: Backend, job: Job) -> None:
+        scenario, load = job.route.scenario, job.cell.load
+        self._folder = tempfile.TemporaryDirectory()
+        path = Path(self._folder.name) / "records"
+        self._log = RecordLog(path)
+        # No retries: a failure must show in the verdict.
+        options = Options(
+            records=path,
+            format="flat",
+            seed=job.seed,
+            threads=job.cell.cpus.generator_threads,
+            object_concurrency=scenario.container_concurrency,
+            popularity=load.popularity,
+            body=load.body,
+            verify=load.verify,
+        )
+        # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
+        self._jitter = random.Random(f"{job.seed}/{scenario.container_base}").getrandbits(63)
+        self._generator = Generator(scenario, options, job.route.access, job.route.setup_access)
+        self._process = psutil.Process(self._generator.pid)
+        self.status = self._generator.status
+
+    def is_ready(self) -> bool:
+        return not self.ask().chores
+
+    def ask(self, users: int | None = None, rate: float | None = None) -> Status:
+        self.status = self._generator.ask(None if users is None else Phase(users, rate, jitter=self._jitter))
+        return self.status
+
+    def records(self, start: int = 0) -> RecordStream:
+        self.ask()
+        return self._log.since(start)
+
+    def cpu_s(self) -> float:
+        times = self._process.cpu_times()
+        return times.user + times.system
+
+    def close(self) -> None:
+        self._generator.close()
+        self._folder.cleanup()

@@ -1,0 +1,169 @@
+"""What a report says about a cell under Swift load."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from swiftlab.model.metrics import Figure
+from swiftlab.model.settings import gives_verdicts
+from swiftlab.model.summary import CellResult, Comparison, Reading, Summary, VariantResult
+from swiftlab.report import tuning
+from swiftlab.report.blocks import Section, Table
+from swiftlab.report.units import figure_range
+from swiftlab.report.wording import (
+    METRIC_NAMES,
+    MODES,
+    SMOKE,
+    cell_title,
+    comparison_cells,
+    comparison_head,
+    interval,
+    own_reason,
+    ratio,
+    reading_text,
+)
+
+LIMITS = {
+    "proxy": "The proxy was the limit",
+    "storage": "Storage was the limit",
+    "generator": "The load generator was the limit",
+    "memcached": "memcached was the limit",
+    "keystone": "Keystone was the limit",
+    "disk": "The disk was the limit",
+    "none": "No tier was saturated",
+    "unknown": "The bottleneck is unknown",
+}
+
+
+def _headline(found: Comparison, cell: CellResult, summary: Summary, lock_outs: bool) -> str:
+    rate = cell.rate
+    variant, baseline, reason = found.variant, found.baseline, own_reason(found, summary)
+    if found.verdict == "invalid":
+        return f"No verdict on {variant} against {baseline}: the measurement is invalid. {reason}"
+    if found.code == "smoke":
+        return f"{variant} and {baseline} both served requests. {SMOKE}"
+    figures = f"it serves {ratio(found.ratio)} the {'good ' * lock_outs}requests per second"
+    if rate:
+        figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
+    figures += "" if found.low is None else f" (95% interval {interval(found.low, found.high)})"
+    if found.lacks_trials:
+        count = f"{found.trials} of its {found.planned_trials} trials"
+        sentence = f"No verdict on {variant} against {baseline} from {count}. So far {figures}. {reason}"
+        return sentence.strip() + _nurseries(cell, found)
+    sentence = {
+        "better": f"{variant} is faster than {baseline}: {figures}.",
+        "worse": f"{variant} is slower than {baseline}: {figures}.",
+        "same": f"{variant} is as fast as {baseline}, within {summary.margin * 100:g}%: {figures}.",
+        "inconclusive": f"It is not clear whether {variant} differs from {baseline}: {figures}.",
+    }[found.verdict]
+    sentence = f"{sentence} {reason}".strip()
+    expected = lock_outs or found.bottleneck == ("none" if rate else "proxy")
+    return sentence + ("" if expected else f" {LIMITS[found.bottleneck]}.") + _nurseries(cell, found)
+
+
+def _table(found: list[Comparison]) -> Table:
+    return Table(
+        ["", *comparison_head(found[0])], [[METRIC_NAMES[c.metric], *comparison_cells(c)] for c in found]
+    )
+
+
+def _warm_up(variant: VariantResult, trials: int) -> str:
+    warm = variant.warm_up
+    when = f"{warm.seconds or 0:.0f} s and {warm.requests_per_worker or 0:,.0f} requests per worker"
+    text = {
+        "flat": "was steady from the start",
+        "warm-up": f"was steady after {when}",
+        "slowdown": f"slowed down, and was steady after {when}",
+        "no steady state": "reached no steady state",
+        "too short": "was warmed too briefly to classify",
+    }[warm.shape]
+    text = f"Warm-up: {variant.name} {text} ({warm.shapes[warm.shape]} of {trials} trials)."
+    if warm.payback_seconds is not None:
+        text += (
+            f" It had repaid the CPU that warming cost after {warm.payback_seconds:.0f} s"
+            f" and {warm.payback_requests_per_worker:,.0f} requests per worker."
+        )
+    return text
+
+
+def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: bool) -> Iterator[str]:
+    yield f"{LIMITS[cell.bottleneck]}: {cell.evidence}."
+    quota = f"a quota of {cell.quota:g} cores each" if cell.quota else "no quota"
+    errors = sum(sum(variant.errors.values()) for variant in cell.variants)
+    trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
+    how = f", {MODES[summary.mode]}," if len(cell.variants) > 1 else ""
+    remotes = [variant.name for variant in cell.variants if variant.remote]
+    yield f"{trials}{'' if remotes else ' of fresh proxies'}{how} with {quota}. Errors: {errors:,}."
+    if remotes:
+        yield (
+            f"On an existing cluster ({', '.join(remotes)}) the lab cannot see CPU time, memory, logs, the "
+            "bottleneck or other users' load, and sets no quota. It cannot start it afresh either, so the "
+            "interval leaves out the differences between starts, and warm-up is judged by throughput."
+        )
+    if cell.rate:
+        yield (
+            f"Each variant was offered {cell.rate:,g} requests per second. Latency counts from when a "
+            "request was due, and raw latency from when it was sent."
+        )
+    if summary.driver == "ssbench":
+        yield "The load came from upstream ssbench."
+    if cell.quota and gives_verdicts(summary.preset):
+        yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
+    if cell.came_warm:
+        yield f"In {cell.came_warm} of them the proxies came warm from another cell."
+    for variant in cell.variants if warmed and cell.came_warm < cell.trials else ():
+        yield _warm_up(variant, cell.trials - cell.came_warm)
+    for r in (r for r in summary.readings if r.cell == cell.cell and r.figure == "typical_deviation"):
+        yield (
+            f"From start to start, {r.variant}'s ratio of CPU per request typically strays "
+            f"{figure_range(r.figure, r.value, r.low, r.high)} from its median."
+        )
+    for variant in cell.variants:
+        yield from tuning.sentences(variant)
+        cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)
+        if variant.planted_share is not None and cost and cost.ratio:
+            yield (
+                f"Planted cost: by its own clock {variant.name} burnt {variant.planted_share:+.1%} CPU. "
+                f"The lab estimates {cost.ratio - 1:+.1%}."
+            )
+
+
+def _nurseries(cell: CellResult, found: Comparison) -> str:
+    """Names any pinned nursery, since that setting of the lab's moves a ratio by a quarter or more."""
+    pair = [variant for variant in cell.variants if variant.name in (found.variant, found.baseline)]
+    if len({variant.nursery for variant in pair}) == 1:
+        return ""
+    pinned = " and ".join(f"{v.nursery} for {v.name}" for v in pair if v.nursery)
+    return f" That depends on the size of PyPy's nursery, which is pinned at {pinned}."
+
+
+def describe_cell(cell: CellResult, summary: Summary, lock_outs: bool = False) -> Section:
+    """With `lock_outs`, failed requests are the finding, and the proxies were not warmed."""
+    found = [comparison for comparison in summary.comparisons if comparison.cell == cell.cell]
+    # A fixed rate leaves throughput nothing to say.
+    leading = [c for c in found if c.metric == ("latency_p90" if cell.rate else "throughput")]
+    headlines = [_headline(c, cell, summary, lock_outs) for c in leading]
+    return Section(
+        title=cell_title(cell.cell),
+        headlines=headlines,
+        tables=[_table([c for c in found if c.variant == first.variant]) for first in leading],
+        facts=list(_facts(cell, found, summary, not lock_outs)),
+        warnings=[warning for warning in cell.warnings if not any(warning in line for line in headlines)],
+    )
+
+
+def readings_table(readings: Sequence[Reading], titles: Mapping[Figure, str]) -> Table:
+    names = list(dict.fromkeys(reading.variant for reading in readings))
+    found = {(reading.figure, reading.variant): reading for reading in readings}
+    rows = [
+        [titles[figure], *(reading_text(found.get((figure, name))) for name in names)]
+        for figure in dict.fromkeys(reading.figure for reading in readings)
+    ]
+    return Table(["Mean (95% interval)", *names], rows)
+
+
+def readings_sentence(name: str, readings: Sequence[Reading], clauses: Mapping[Figure, str]) -> str:
+    """Each clause has a {} for its figure."""
+    own = [r for r in readings if r.variant == name and r.figure in clauses and r.value is not None]
+    known = [clauses[r.figure].format(reading_text(r)) for r in own]
+    doubts = dict.fromkeys(r.doubt for r in own if r.doubt)
+    warning = f" Do not rely on it: {'; '.join(doubts)}." if doubts else ""
+    return f"{name} {', and '.join(known) or 'gave no figure'}.{warning}"

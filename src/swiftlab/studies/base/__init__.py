@@ -1,0 +1,1 @@
+"""The classes that a study is built on."""

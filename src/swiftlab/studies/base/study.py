@@ -1,0 +1,105 @@
+"""The seam for studies. A study says what a trial does, and how trials are judged and shown."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, NoReturn
+
+from swiftlab.analysis import differences
+from swiftlab.analysis.findings import Findings
+from swiftlab.analysis.judge import Analysis
+from swiftlab.engine.run import Run
+from swiftlab.model.errors import BadInput
+from swiftlab.model.metrics import Figure, Metric
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.saved import Image, TrialData
+from swiftlab.model.settings import Mode
+from swiftlab.model.suite import SuiteFigure
+from swiftlab.model.summary import Summary
+from swiftlab.planning import existing
+from swiftlab.report import overview
+from swiftlab.report.blocks import Chart, Section
+from swiftlab.report.wording import MODES
+
+
+class Study(ABC):
+    """Its name is that of its module. It validates a plan, runs it, analyses and presents."""
+
+    # Its own figures, which describe one variant, with their titles. A claim may name these or the ratios.
+    figures: ClassVar[Mapping[Figure, str]] = {}
+    ratios: ClassVar[tuple[Metric, ...]] = ()
+    # Whether a figure is read against the baseline, so that the baseline itself has none.
+    figures_need_baseline: ClassVar[bool] = False
+    # The roles of the images that it needs besides the variants' own.
+    images: ClassVar[tuple[str, ...]] = ("storage", "memcached")
+    # The command that runs it, and whether an experiment's `study` key may name it.
+    command: ClassVar[str] = "run"
+    can_be_named: ClassVar[bool] = True
+    default_mode: ClassVar[Mode] = "duet"
+    # Whether proxies that an earlier run of a suite has warmed serve it as well as fresh ones.
+    takes_warm_proxies: ClassVar[bool] = False
+    # What a suite's figure may ask of `draw`.
+    suite_charts: ClassVar[tuple[str, ...]] = ("ratios", "scatter")
+
+    @property
+    def name(self) -> str:
+        return type(self).__module__.rpartition(".")[2].replace("_", "-")
+
+    def refuse(self, plan: Plan, cause: str, remedy: str) -> NoReturn:
+        raise BadInput(f"{plan.source}: the study '{self.name}' {cause}.", remedy)
+
+    def check(self, plan: Plan) -> None:
+        """Refuses a plan that it cannot carry out. By default that is all which only steady speed allows."""
+        if unseen := next((v.name for v in plan.cells[0].variants if not v.observed), None):
+            existing.refuse(plan.source, f"the study '{self.name}'", unseen)
+        if plan.share_proxies:
+            self.refuse(plan, "needs fresh proxies", "Remove 'share_proxies'.")
+        if plan.driver != "builtin":
+            self.refuse(plan, "needs the built-in generator", "Leave --driver out.")
+        if plan.fail_if_slower is not None:
+            self.refuse(plan, "gives no speed to hold to a limit", "Leave --fail-if-slower out.")
+
+    def doubts(self, plan: Plan, images: Mapping[str, Image]) -> Iterator[str]:
+        """Warns of what is allowed, but is likely a mistake. There are no images before the run begins."""
+        return differences.idle_settings(plan, images)
+
+    def arrangement(self, plan: Plan) -> str:
+        """How the variants take turns, if they are compared at all."""
+        return MODES[plan.mode]
+
+    def placement(self, plan: Plan) -> list[str]:
+        """What the user is told of the CPUs before the run."""
+        cpus = plan.cells[0].cpus
+        return [f"CPUs: {cpus.describe()}.", *cpus.notes]
+
+    @abstractmethod
+    def trial_s(self, plan: Plan, cell: Cell, before: Sequence[Cell], came_warm: bool) -> float:
+        """Roughly how long a trial takes. `before` has the cells that went before it on the same start."""
+
+    @abstractmethod
+    def run(self, run: Run) -> None:
+        """Measures and saves the trials of `run.starts()`."""
+
+    @abstractmethod
+    def analyse(self, plan: Plan, saved: Sequence[TrialData]) -> Findings:
+        """Makes comparisons and readings of the saved trials, which may be fewer than planned, or none."""
+
+    @abstractmethod
+    def describe(self, summary: Summary) -> list[Section]:
+        """What the reports say: a section for each of `summary.cells`, if there are any."""
+
+    def illustrate(self, analysis: Analysis) -> list[Chart]:
+        """The charts at the top of the report."""
+        return []
+
+    def illustrate_cell(self, analysis: Analysis, at: int) -> list[Chart]:
+        """The charts of one of `analysis.cells`."""
+        return []
+
+    def draw(self, figure: SuiteFigure, analysis: Analysis) -> Chart | None:
+        if figure.chart == "scatter":
+            return overview.scatter(analysis, figure.cell, figure.title)
+        return overview.ratios(analysis, figure.metric, figure.title)
+
+    def method(self, plan: Plan) -> str:
+        """A few sentences on how it measures, for the end of the report."""
+        return ""

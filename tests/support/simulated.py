@@ -1,0 +1,340 @@
+"""A lab with no containers and no waiting: a back end, a clock and a driver over one model of a cluster.
+
+Proxies share their CPUs equally, each within its quota, and storage serves what its CPUs allow. Requests are
+answered in the order in which they were sent. Time passes only when the engine sleeps.
+"""
+
+import itertools
+import math
+import random
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import numpy as np
+
+from swiftlab.backend import Member, crash_error, paused_error
+from swiftlab.engine.lab import Lab
+from swiftlab.load.generator import Status
+from swiftlab.model.cpus import format_cpuset
+from swiftlab.model.errors import LabError
+from swiftlab.model.records import RECORD, RecordStream
+from swiftlab.model.saved import Finding, Image
+from swiftlab.swift.auth import Access
+from swiftlab.swift.http import Transport
+
+LONGEST_STEP_S = 0.5
+STANDING = {
+    "storage": ["storage1", "storage2", "storage3"],
+    "memcached": ["memcached"],
+    "proxy": ["proxy-cpython", "proxy-pypy"],
+    "generator": ["runner"],
+}
+
+
+@dataclass(frozen=True)
+class Speed:
+    """How a variant behaves. It costs `cold` times as much until it has served `warms_in` requests."""
+
+    cost_s: float = 0.004
+    cold: float = 1
+    warms_in: int = 0
+    failing: float = 0
+    leaks_bytes: int = 0
+    starts: bool = True
+    log: str = ""
+
+
+@dataclass
+class Box:
+    """A container, which is also its own probe."""
+
+    member: Member
+    cpus: tuple = ()
+    quota: float | None = None
+    paused: bool = False
+    # What became of it, once it or one of its workers has ended.
+    fate: str = ""
+    cpu_s: float = 0
+    served: int = 0
+    speed: Speed = field(default_factory=Speed)
+    # Each start of a process has a speed of its own.
+    luck: float = 1
+    settings: dict = field(default_factory=dict)
+
+    @property
+    def cost_s(self):
+        return self.speed.cost_s * self.luck * (self.speed.cold if self.served < self.speed.warms_in else 1)
+
+    def sample(self):
+        zeros = ("periods", "throttled_periods", "disk_read_bytes", "disk_write_bytes", "received_bytes")
+        return dict.fromkeys(zeros, 0.0) | {
+            "cpu_s": self.cpu_s,
+            "frozen": float(self.paused),
+            "memory_bytes": 50e6 + self.served * self.speed.leaks_bytes,
+            "descriptors": 20.0,
+            "sent_bytes": self.served * 5000.0,
+        }
+
+    def limits(self):
+        return format_cpuset(self.cpus), self.quota
+
+    def require_alive(self):
+        if self.fate:
+            raise crash_error(self.member, self.fate)
+
+    def require_unpaused(self):
+        if self.paused:
+            raise paused_error(self.member)
+
+
+class Users:
+    """A driver. `sent` has the start of each request that is under way."""
+
+    members, estimates = (), False
+
+    def __init__(self, world, job):
+        self.world, self.job, self.clock_ahead_ns = world, job, round(world.driver_clock_ahead_s * 1e9)
+        self.proxy = world.boxes[job.route.access.token]
+        self.users, self.rate, self.progress = 0, None, 0.0
+        self.sent, self.chunks, self.ok, self.errors = np.zeros(0), [], 0, 0
+        world.drivers.append(self)
+        self.ask()
+
+    def _stamp(self, seconds):
+        return (np.asarray(seconds) * 1e9).astype(np.int64) + self.clock_ahead_ns
+
+    def is_ready(self):
+        return True
+
+    def ask(self, users=None, rate=None):
+        if users is not None:
+            # A rate that the proxy keeps up with leaves no queue.
+            self.users, self.rate = min(users, 1) if rate else users, rate
+            self.sent = np.append(self.sent, [self.world.now] * (self.users - len(self.sent)))
+        oldest_ns = int(self._stamp(self.sent[0])) if len(self.sent) else None
+        self.status = Status(ok=self.ok, errors=self.errors, oldest_ns=oldest_ns)
+        return self.status
+
+    def serve(self, rate, seconds):
+        """Answers requests at this rate from now on, and returns how much work that was."""
+        work = min(rate * seconds, math.inf if self.users else len(self.sent) - self.progress)
+        count = math.floor(self.progress + work + 1e-9)
+        ends = self.world.now + np.minimum((np.arange(1, count + 1) - self.progress) / rate, seconds)
+        self.progress += work - count
+        # Users beyond the wanted number leave as they are answered.
+        queue = np.append(self.sent, ends[max(0, len(self.sent) - self.users) :] if self.users else [])
+        records, self.sent = np.zeros(count, RECORD), queue[count:]
+        records["due_ns"] = records["start_ns"] = self._stamp(queue[:count])
+        records["end_ns"], records["bytes"], records["operation"] = self._stamp(ends), 4096, 1
+        failed = self.world.draws.random(count) < self.proxy.speed.failing
+        records["outcome"], records["status"] = failed, np.where(failed, 503, 200)
+        self.chunks.append(records)
+        self.ok, self.errors = self.ok + int((~failed).sum()), self.errors + int(failed.sum())
+        self.proxy.served += count
+        return work
+
+    def records(self, start=0):
+        self.ask()
+        self.chunks = [np.concatenate([np.zeros(0, RECORD), *self.chunks])]
+        found = self.chunks[0][start:]
+        return RecordStream(len(found), lambda: iter([found] if len(found) else []))
+
+    def cpu_s(self):
+        return (self.ok + self.errors) * self.world.generator_s
+
+    def close(self):
+        self.world.drivers.remove(self)
+
+
+class World:
+    """The back end and the clock. Tests set `speeds` by variant, and plant faults with `when`."""
+
+    reaches_outside = False
+
+    def __init__(self, shared):
+        self.shared, self.now, self.wall_ahead_s, self.driver_clock_ahead_s = shared, 1000.0, 1.7e9, 0
+        self.speeds, self.storage_s, self.generator_s = {}, 0.003, 0.0001
+        self.free_disk, self.free_memory, self.storage_used, self.emptied = 50e9, 16 * 2**30, False, 0
+        # What answers commands, and by variant what takes a line of its log.
+        self.on_execute, self.logs = None, {}
+        self.boxes, self.started, self.drivers, self._faults = {}, [], [], []
+        self.draws, self._luck, self._ids = np.random.default_rng(1), random.Random(1), itertools.count()
+        self._idle_s = {"proxy": 0.0, "support": 0.0}
+        self.standing = {name: self._add(name, tier) for tier, names in STANDING.items() for name in names}
+        self.runner = self.standing["runner"].member
+
+    def lab(self):
+        clock = SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now + self.wall_ahead_s)
+        clock.sleep = self.sleep
+        return Lab(self, clock, {"builtin": Users})
+
+    def when(self, holds, act):
+        """Acts once, as soon as the condition holds."""
+        self._faults.append((holds, act))
+
+    def proxies(self):
+        """The trial's, by variant."""
+        return {
+            box.member.name: box
+            for box in self.started
+            if box.member.tier == "proxy" and box.member.id in self.boxes
+        }
+
+    def assert_tidy(self):
+        assert list(self.boxes.values()) == list(self.standing.values()) and not self.drivers
+        assert not any(box.quota for box in self.boxes.values())
+
+    def sleep(self, seconds):
+        end = self.now + seconds
+        while self.now < end:
+            step = min(LONGEST_STEP_S, end - self.now)
+            self._work(step)
+            self.now = end if step < LONGEST_STEP_S else self.now + step
+            for fault in [fault for fault in self._faults if fault[0]()]:
+                self._faults.remove(fault)
+                fault[1]()
+
+    def _work(self, seconds):
+        nodes = [self.standing[name] for name in STANDING["storage"]]
+        runner, proxy_cpus = self.standing["runner"], len(self.standing["proxy-pypy"].cpus)
+        busy = [users for users in self.drivers if len(users.sent) and not users.proxy.paused]
+        wanted = {
+            users: min(
+                min(users.proxy.quota or math.inf, proxy_cpus / len(busy)) / users.proxy.cost_s,
+                users.rate or math.inf,
+            )
+            for users in busy
+        }
+        room = min(
+            len(runner.cpus) / (self.storage_s + self.generator_s),
+            *(0 if node.paused else len(nodes) * (node.quota or math.inf) / self.storage_s for node in nodes),
+            (runner.quota or math.inf) / self.generator_s,
+        )
+        used = {"proxy": 0.0, "support": 0.0}
+        for place, users in enumerate(sorted(busy, key=wanted.get) if room else ()):
+            rate = min(wanted[users], room / (len(busy) - place))
+            room -= rate
+            cost_s = users.proxy.cost_s
+            work = users.serve(rate, seconds)
+            users.proxy.cpu_s += work * cost_s
+            runner.cpu_s += work * self.generator_s
+            for node in nodes:
+                node.cpu_s += work * self.storage_s / len(nodes)
+            used["proxy"] += work * cost_s
+            used["support"] += work * (self.storage_s + self.generator_s)
+        for side, count in ("proxy", proxy_cpus), ("support", len(runner.cpus)):
+            self._idle_s[side] += count * seconds - used[side]
+
+    def _add(self, name, tier, cpus=(), **facts):
+        identity = f"{next(self._ids):012}"
+        self.boxes[identity] = Box(Member(identity, name, tier, f"{name}.invalid"), tuple(cpus), **facts)
+        return self.boxes[identity]
+
+    def _start(self, name, tier, cpus, **facts):
+        self.started.append(self._add(name, tier, cpus, **facts))
+        return self.started[-1].member
+
+    def examine(self, cpus):
+        return (Finding(name="turbo", value="off", state="good"),)
+
+    def images(self, plan, roles, say):
+        wanted = [*(variant.role for cell in plan.cells for variant in cell.variants), *roles]
+        return {role: Image(name=role, id=f"sha256:{role}", base="none") for role in wanted}
+
+    def members(self, tier):
+        for box in (boxes := [self.standing[name] for name in STANDING[tier]]):
+            box.require_unpaused()
+            if box.fate:
+                raise LabError(f"{box.member.name} is not running.", "Start it.", "crash")
+        return [box.member for box in boxes]
+
+    def refresh_proxies(self):
+        pass
+
+    def start_proxy(self, variant, images, cpus, on_output, served_on=None):
+        speed = self.speeds.get(variant.name, Speed())
+        on_output(speed.log.encode())
+        self.logs[variant.name] = on_output
+        facts = {"speed": speed, "luck": self._luck.gauss(1, 0.003), "settings": variant.settings}
+        return self._start(variant.name, "proxy", cpus, fate="" if speed.starts else "has died", **facts)
+
+    def place_workers(self, proxy, variant, cpus, count):
+        pass
+
+    def require_pinned(self, proxy):
+        pass
+
+    def start_memcached(self, name, cpus):
+        return self._start(name, "memcached", cpus)
+
+    def start_server(self, tier, image, cpus, command):
+        return self._start(tier, tier, cpus)
+
+    def start_helper(self, name, image, cpus, reads="", watches=None):
+        return self._start(name, "generator", cpus)
+
+    def start_sandboxes(self, cell, images, files):
+        return [self._start(variant.name, "workload", cell.cpus.every) for variant in cell.variants]
+
+    def is_running(self, member):
+        return not self.boxes[member.id].fate
+
+    def answers(self, url, patience_s):
+        return True
+
+    def log_in(self, proxy, keystone=None, tokens=1):
+        return Access((f"http://{proxy.address}",), proxy.id, None, Transport())
+
+    def execute(self, member, command, environment=None):
+        return self.on_execute(member, command, environment)
+
+    def pin(self, member, cpus):
+        self.boxes[member.id].cpus = tuple(cpus)
+
+    def limit(self, member, cores):
+        self.boxes[member.id].quota = cores
+
+    def set_paused(self, member, paused):
+        box = self.boxes[member.id]
+        # Docker refuses this too.
+        assert box.paused != paused
+        assert not (paused and any(users.proxy is box and len(users.sent) for users in self.drivers))
+        box.paused = paused
+
+    def lift_quotas(self):
+        for box in self.standing.values():
+            box.quota = None
+
+    def probe(self, member):
+        return self.boxes[member.id]
+
+    def watch_cache(self, memcached):
+        return nullcontext(lambda: dict.fromkeys(("cmd_get", "get_misses", "curr_connections"), 0.0))
+
+    def sample_hosts(self, cpus):
+        zeros = [f"{side}_{what}_s" for side in self._idle_s for what in ("iowait", "steal")]
+        idle = {f"{side}_idle_s": seconds for side, seconds in self._idle_s.items()}
+        return (
+            dict.fromkeys([*zeros, "disk_busy_s", "runner_cpu_s"], 0.0)
+            | idle
+            | {"disk_free_bytes": self.free_disk}
+        )
+
+    def spare_memory(self):
+        return self.free_memory
+
+    def mark_storage_used(self):
+        self.storage_used = True
+
+    def empty_storage(self):
+        self.emptied, self.storage_used = self.emptied + self.storage_used, False
+
+    def remove(self, member):
+        self.boxes.pop(member.id, None)
+
+    def tidy(self, keep=()):
+        for box in self.started:
+            if box.member not in keep:
+                self.remove(box.member)
+        self.lift_quotas()
