@@ -94,7 +94,9 @@ def test_the_gate_fails_a_planted_slowdown(lab, launch, tmp_path, clone, slowdow
 
 @pytest.mark.parametrize("user", ["engineer", "operator", "developer"])
 def test_a_tutorials_commands_work(installed, tmp_path, clone, user):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/tutorial-{user}.md").read_text(), re.DOTALL)
+    sections = (ROOT / "docs/getting-started/tutorials.md").read_text().split("\n## ")
+    (tutorial,) = (text for text in sections if re.search(rf"This tutorial is for the [\w ]*{user}", text))
+    blocks = re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL)
     (folder := tmp_path / "empty").mkdir()
     installed("bash", "-c", AT_SMOKE + "".join(blocks), cwd=folder, limit_s=BUILD_S)
     runs = [read_summary(run) for run in (folder / "results").glob("2*")]
