@@ -1,4 +1,4 @@
-# The lab. docs/configuration.md explains each variable; it must load in Compose 1.29 and in 2 or later.
+# The lab. docs/reference/configuration.md explains each variable; it must load in Compose 1.29 and in 2 or later.
 
 x-service: &service
   # A restart would hide a crash in the middle of a measurement.

@@ -1,4 +1,4 @@
-"""What a workload imports to talk to the lab. It runs on Python 2.7 and 3; see docs/workloads.md."""
+"""What a workload imports to talk to the lab. It runs on Python 2.7 and 3; see docs/how-to/workloads.md."""
 
 import binascii
 import json

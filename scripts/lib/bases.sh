@@ -11,7 +11,7 @@ find_mmdebstrap() {
     mmdebstrap=$SCRATCH/tools/usr/bin/mmdebstrap
     [ ! -x "$mmdebstrap" ] || return 0
     command -v apt-get >/dev/null || die "No image registry answers, and stand-in images can only be built on a Debian-like host." \
-        "Give Docker access to a registry, or name images that you have in .env (docs/images.md)."
+        "Give Docker access to a registry, or name images that you have in .env (docs/reference/images.md)."
     mkdir -p "$SCRATCH/lists/partial"
     local apt=(apt-get -qq -o "Dir::State::Lists=$SCRATCH/lists" -o "Dir::Cache=$SCRATCH" -o APT::Sandbox::User=root)
     # One dead source makes the update fail, though the lists that matter have arrived.
@@ -79,7 +79,7 @@ fetch_base() {
     # A stand-in has another interpreter build, so it must not slip in over a passing refusal.
     ! grep -qi 'toomanyrequests\|rate limit\|unauthorized\|credentials' "$SCRATCH/log" ||
         die_with_log "The registry answers, but refuses $image." "Try 'docker login', or wait and try again."
-    say "  It cannot be pulled, so a stand-in takes its place (docs/images.md)."
+    say "  It cannot be pulled, so a stand-in takes its place (docs/reference/images.md)."
     return 1
 }
 

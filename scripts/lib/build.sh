@@ -3,7 +3,7 @@
 
 BUILD_REMEDY="The lines above say why. If a download failed behind a proxy, put its CA certificate in images/ca/."
 SSBENCH_REMEDY="Upstream ssbench 0.3.9 could not be installed, and nothing was measured. Not every package index serves it:
-  name a copy of your own with --ssbench-master PATH (docs/drivers.md), or leave --driver out."
+  name a copy of your own with --ssbench-master PATH (docs/method/drivers.md), or leave --driver out."
 
 copy_host_ca() {
     local bundle

@@ -141,7 +141,9 @@ def test_the_need_for_warm_up_follows_the_runtime(tmp_path):
 
 
 def test_the_manuals_example_makes_a_plan(tmp_path):
-    example = (catalog.home() / "docs/experiments.md").read_text().split("```toml")[1].split("```")[0]
+    example = (
+        (catalog.home() / "docs/reference/experiments.md").read_text().split("```toml")[1].split("```")[0]
+    )
     assert [cell.scenario.user_count for cell in plan_from(tmp_path, example).cells] == [32, 256]
 
 

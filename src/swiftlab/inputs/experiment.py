@@ -1,4 +1,4 @@
-"""The experiment file. docs/experiments.md describes every key."""
+"""The experiment file. docs/reference/experiments.md describes every key."""
 
 from typing import Annotated, Any, Literal, Self
 

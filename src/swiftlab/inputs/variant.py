@@ -1,4 +1,4 @@
-"""A variant as its user writes it. docs/variants.md describes every key."""
+"""A variant as its user writes it. docs/reference/variants.md describes every key."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""A workload: a program that is measured in place of Swift load. docs/workloads.md describes one."""
+"""A workload: a program that is measured in place of Swift load. docs/how-to/workloads.md describes one."""
 
 import os
 from pathlib import Path

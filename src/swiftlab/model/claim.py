@@ -1,4 +1,4 @@
-"""A published claim, with the rule that judges it. docs/claims.md describes every key."""
+"""A published claim, with the rule that judges it. docs/reference/claims.md describes every key."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args

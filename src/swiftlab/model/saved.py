@@ -1,4 +1,4 @@
-"""What a run saves besides its plan. docs/run-folder.md describes the files."""
+"""What a run saves besides its plan. docs/reference/run-folder.md describes the files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Asks two questions of an interval: is the claimed effect there, and is it of the claimed size?
 
-docs/claims.md gives the rules. They are fixed before any measurement.
+docs/reference/claims.md gives the rules. They are fixed before any measurement.
 """
 
 from dataclasses import dataclass, replace
