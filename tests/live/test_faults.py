@@ -1,7 +1,6 @@
-"""One run is hit by each fault in turn, and resumed after each."""
+"""One run meets each fault that only real containers can show. unit/test_trials.py has all the others."""
 
-import json
-import shutil
+import re
 import time
 
 import pytest
@@ -81,23 +80,13 @@ def test_a_worker_that_swift_restarts(lab, run, resumed):
     assert_stopped(lab, run, "crash")
 
 
-@pytest.mark.parametrize("service", ["storage3", "memcached"])
-def test_a_dead_service(lab, run, resumed, service):
-    lab.service(service).kill()
+def test_a_dead_memcached(lab, run, resumed):
+    lab.service("memcached").kill()
     try:
-        assert f"{service} has died" in resumed.finish(1)
+        assert "memcached has died" in resumed.finish(1)
         assert_stopped(lab, run, "crash")
     finally:
-        lab.revive(service)
-
-
-def test_a_frozen_host(lab, run, resumed):
-    runner = lab.runner()
-    runner.pause()
-    time.sleep(6)
-    runner.unpause()
-    assert "suspended" in resumed.finish(1)
-    assert_stopped(lab, run, "suspended")
+        lab.revive("memcached")
 
 
 def test_a_paused_node_is_named_before_a_run(lab, run, launch):
@@ -110,23 +99,18 @@ def test_a_paused_node_is_named_before_a_run(lab, run, launch):
     assert "storage2 is paused" in output and f"docker unpause {node.name}" in output
 
 
-def test_a_second_run_is_refused_and_the_first_one_finishes(lab, run, resumed, launch):
-    assert "Another run is using this lab" in launch("run", "read").finish(1)
-    resumed.finish()
-    summary = read_summary(run)
-    # Its storage nodes were throttled, and idle between the slices.
-    assert "frozen" not in json.dumps(summary)
-    assert (summary["status"], summary["stop"], summary["cells"][0]["trials"]) == ("complete", None, 2)
-    lab.assert_tidy()
-
-
-def test_a_node_frozen_in_a_window_is_named_and_spoils_the_verdict(lab, run, launch, tmp_path):
-    copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("cell000-trial001"))
-    running, node = launch("run", "--resume", copy).reach("2/2: measuring"), lab.service("storage2")
+def test_a_second_run_is_refused_and_a_frozen_node_spoils_the_first(lab, run, resumed, launch):
+    node = lab.service("storage2")
     loaded_proxy(lab)
     time.sleep(1)
     node.pause()
     time.sleep(3)
     node.unpause()
-    assert "storage2 was frozen" in running.finish()
-    assert {found["verdict"] for found in read_summary(copy)["comparisons"]} == {"invalid"}
+    assert "Another run is using this lab" in launch("run", "read").finish(1)
+    output = resumed.finish()
+    summary = read_summary(run)
+    assert (summary["status"], summary["stop"], summary["cells"][0]["trials"]) == ("complete", None, 2)
+    assert {found["code"] for found in summary["comparisons"]} == {"stalled"}
+    # The other nodes were throttled, and idle between the slices.
+    assert set(re.findall(r"(\w+) was frozen", output)) == {"storage2"}
+    lab.assert_tidy()

@@ -1,6 +1,5 @@
 """Whole runs through the launcher. They are short, so they assert what happened and never how fast."""
 
-import json
 import os
 
 import numpy as np
@@ -49,17 +48,18 @@ def test_read_runs_fresh_proxies_inside_the_planned_limits(lab, launch, tmp_path
     lab.assert_tidy()
 
 
-def test_a_solo_crud_sweep_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_path):
+def test_a_solo_crud_run_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_path):
     text = """
     scenario = "read-4k.scenario"
     mode = "solo"
     variants.cpython = {}
-    sweep.overrides.object_size = [100, 200000]
+    overrides.object_size = 200000
     [variants.planted]
     extends = "cpython"
     middleware = ["planted"]
     settings."filter:planted"."paste.filter_factory" = "swiftlab_planted:filter_factory"
     [presets.smoke]
+    trials = 1
     ramp_s = 0
     warm_max_s = 0
     """
@@ -74,13 +74,12 @@ def test_a_solo_crud_sweep_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_
     running.finish()
 
     summary = read_summary(tmp_path / "my run")
-    assert [cell["cell"] for cell in summary["cells"]] == [{"object_size": 100}, {"object_size": 200000}]
     assert {comparison["errors"] for comparison in summary["comparisons"]} == {0}
     assert [v["planted_share"] is None for v in summary["cells"][0]["variants"]] == [True, False]
     records = np.concatenate(
         [own for data in RunFolder.open(tmp_path / "my run").load_trials() for own in data.records]
     )
-    assert set(records["operation"]) == {0, 1, 2, 3} and set(records["bytes"]) == {0, 100, 200000}
+    assert set(records["operation"]) == {0, 1, 2, 3} and set(records["bytes"]) == {0, 200000}
     used = [
         entry["name"] for entry in mine.get_account(prefix="swiftlab-load-")[1] if "crud é" in entry["name"]
     ]
@@ -99,7 +98,7 @@ TWINS = 'scenario = "read-4k.scenario"\nvariants.a.extends = "cpython"\nvariants
 def test_a_starved_tier_gets_the_blame(lab, launch, tmp_path, tier):
     text = f'{TWINS}cpu = {{quota = "off", {tier}_quota = {0.03 if tier == "storage" else 0.01}}}\n'
     text += "overrides = {user_count = 24, container_count = 4}\n"
-    text += "presets.smoke = {warm_max_s = 0, measure_s = 3}\n"
+    text += "presets.smoke = {trials = 1, warm_max_s = 0, measure_s = 3}\n"
     output = launch("run", write_experiment(tmp_path, text), "--preset", "smoke", "--out", "out").finish()
     found = read_summary(tmp_path / "out")["comparisons"][0]
     assert found["bottleneck"] == tier and f"{tier} was the limit" in output.lower()
@@ -111,19 +110,11 @@ def test_a_real_memcached_lock_out_is_recognised(launch, tmp_path):
     text = (
         TWINS + 'variants.b.settings."filter:cache" = {memcache_max_connections = 1, pool_timeout = 0.001}\n'
     )
-    text += 'cpu.quota = "off"\noverrides = {user_count = 128, container_count = 4}\n'
+    text += 'cpu.quota = "off"\noverrides = {user_count = 128, container_count = 4}\npresets.smoke.trials = 1'
     output = launch("run", write_experiment(tmp_path, text), "--preset", "smoke", "--out", "out").finish()
     found = read_summary(tmp_path / "out")["comparisons"][0]
     assert found["verdict"] == "invalid" and found["errors"] > 0
     assert "memcached lock-out" in output
-
-
-def test_a_proxy_that_cannot_start_shows_its_log(lab, launch, tmp_path):
-    text = TWINS + 'variants.b.settings."filter:cache".use = "egg:swift#nonesuch"\n'
-    output = launch("run", write_experiment(tmp_path, text), "--preset", "smoke", "--out", "out").finish(1)
-    assert "The proxy 'b' did not start" in output and "nonesuch" in output
-    assert json.loads((tmp_path / "out/summary.json").read_text())["status"] == "failed"
-    lab.assert_tidy()
 
 
 def test_doctor(launch):

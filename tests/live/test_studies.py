@@ -1,4 +1,4 @@
-"""A small suite of the studies that every lab can run, and those that need optional images."""
+"""The studies whose measurements only real proxies can give."""
 
 import json
 import subprocess
@@ -19,43 +19,24 @@ presets.quick = {trials = 1, ramp_s = 0, warm_factor = 0, warm_max_s = %d, measu
 variants.a.extends = "cpython"
 variants.b.extends = "cpython"
 """
-EXPERIMENTS = {
-    "cold": COMMON % (2, 1) + 'study = "warm-up"',
-    "shared": COMMON % (1, 2) + "share_proxies = true\nsweep.load.rate = ['off', 20]",
-    "caches": COMMON % (0, 1) + 'study = "errors"\nmode = "solo"\ncluster.memcached_servers = 3',
-    "leaky": COMMON % (20, 14)
-    + """study = "soak"
-    variants.b.middleware = ["leak"]
-    [variants.b.settings."filter:leak"]
-    "paste.filter_factory" = "swiftlab_leak:filter_factory"
-    size = 100000
-    descriptors = 1
-    """,
-}
+LEAKY = """study = "soak"
+cluster.memcached_servers = 3
+variants.b.middleware = ["leak"]
+[variants.b.settings."filter:leak"]
+"paste.filter_factory" = "swiftlab_leak:filter_factory"
+size = 100000
+descriptors = 1
+"""
 
 
-def test_a_suite_shares_proxies_resumes_and_finds_a_planted_leak(lab, launch, tmp_path):
-    for name, text in EXPERIMENTS.items():
-        (tmp_path / f"{name}.toml").write_text(text)
-    (tmp_path / "all.toml").write_text(f"experiments = {[f'{name}.toml' for name in EXPERIMENTS]}")
-    running = launch("run", "all.toml", "--out", "out").reach("cold, trial 1/1: measuring")
-    first = {container.id for container in lab.trial_proxies().values()}
-    running.reach("rate = 20.0): measuring")
-    assert {container.id for container in lab.trial_proxies().values()} == first
-    running.reach("leaky, trial 1/1: starting").interrupt()
-    assert " in all" in running.finish(1)
-    lab.assert_tidy()
-    assert "cold, trial" not in launch("run", "--resume", "out").finish()
+def test_a_planted_leak_is_found_behind_three_memcached_servers(lab, launch, tmp_path):
+    (tmp_path / "leaky.toml").write_text(COMMON % (20, 14) + LEAKY)
+    launch("run", "leaky.toml", "--out", "out").finish()
     assert not lab.containers(f"swiftlab.trial-of={lab.project}")
-
-    out = tmp_path / "out"
-    summary = read_summary(out)
-    assert summary["status"] == "complete" and {c["errors"] for c in summary["comparisons"]} == {0}
-    came_warm = [cell["came_warm"] for name in EXPERIMENTS for cell in read_summary(out / name)["cells"]]
-    assert came_warm == [0, 1, 1, 0, 0]
-    (data,) = RunFolder.open(out / "caches").load_trials()
+    (data,) = RunFolder.open(tmp_path / "out").load_trials()
     assert data.telemetry.sources("memcached") == ["memcached", "memcached2", "memcached3"]
-    growth = {(g["variant"], g["resource"]): g for g in read_summary(out / "leaky")["growth"]}
+    assert data.telemetry.peak("cache.curr_connections") > 0
+    growth = {(g["variant"], g["resource"]): g for g in read_summary(tmp_path / "out")["growth"]}
     assert {key for key, found in growth.items() if found["verdict"] == "leak"} == {
         ("b", "memory"),
         ("b", "descriptors"),

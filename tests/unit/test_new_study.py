@@ -52,3 +52,10 @@ def test_without_the_file_there_is_no_such_study(command, tmp_path):
         and "own.toml: 'study' is 'footprint'" in output
         and "checks, errors, soak, speed" in output
     )
+
+
+def test_the_manual_shows_this_very_study():
+    tests = Path(__file__).parents[1]
+    assert (tests / "data/toy_study/footprint.py").read_text() in (
+        tests.parent / "docs/how-to/extending.md"
+    ).read_text()

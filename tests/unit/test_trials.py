@@ -273,3 +273,9 @@ def test_a_workload_saves_its_outcomes_and_no_swift_data(run, world, tmp_path):
     summary, _ = run(base='workload = "own.py"\nvariants = {a.extends = "cpython", b.extends = "pypy"}')
     assert metric(summary, "wall_time")["ratio"] == pytest.approx(3, rel=0.01) and len(world.started) == 2
     assert not list((tmp_path / "out").rglob("*.npz")) and not swiftlab.load_requests(tmp_path / "out")
+
+
+def test_a_slower_variant_fails_the_gate(command, world, tmp_path):
+    world.speeds["pypy"] = Speed(cost_s=0.005)
+    assert command("run", write_experiment(tmp_path), "--fail-if-slower", "5%")[0] == 1
+    assert read_summary(tmp_path / "results/latest")["gate"]["outcome"] == "failed"
