@@ -75,11 +75,11 @@ def spare_cores(telemetry: Telemetry, side: str, spans: list[Span]) -> float:
 
 
 def _generator_quota_use(telemetry: Telemetry, spans: list[Span], quota: float | None) -> float:
-    """The runner samples from inside the generator's cgroup, and so is stopped between reading the clock
-    and the counters. CPU time can then read a fifth low, but throttled and counted periods share one file.
+    """The share of its quota that the generator used, or of its busy periods in which it was throttled.
 
-    The kernel counts no idle periods. A generator that is throttled whenever it has work delays every
-    request, however long it rests between them.
+    The runner samples from inside the generator's cgroup, so its CPU time can read a fifth low. The counts
+    of periods cannot, as they share one file. A generator that is throttled whenever it has work delays
+    every request, however long it rests between them.
     """
     if not quota:
         return 0
@@ -122,7 +122,7 @@ def _group_pressure(
 
 
 def pressure(telemetry: Telemetry, windows: Sequence[Window], cell: Cell, quota: float | None) -> Pressure:
-    """The worst case over the variants: one that storage holds back is enough to bend the ratio."""
+    """How busy each tier was, at its worst over the variants: one that is held back bends a ratio."""
     groups = [
         _group_pressure(
             telemetry,

@@ -25,7 +25,7 @@ Facts = dict[str, Any]
 
 @dataclass(frozen=True)
 class Change:
-    """`bounds` is the 95% interval of the second run's ratio over the first's, where both are valid."""
+    """One comparison in two runs. `bounds` is the 95% interval of the second ratio over the first."""
 
     first: Comparison
     second: Comparison
@@ -57,7 +57,7 @@ def change_bounds(first: Comparison, second: Comparison) -> tuple[float, float] 
 
 
 def _cell_name(factors: dict[str, Any]) -> str:
-    """Earlier versions did not number a swept secret, and allowed only one."""
+    """A name that matches across runs, also those from before swept secrets were numbered."""
     pairs = ", ".join(f"{name} = {value}" for name, value in sorted(factors.items()))
     return pairs.replace("<hidden 1>", HIDDEN)
 
@@ -167,7 +167,7 @@ def _side_by_side(first: Analysis, second: Analysis) -> Iterator[tuple[str, Any,
 
 
 def _is_unknown(a: Any, b: Any) -> bool:
-    """A secret's number holds only within its run, and earlier versions hid some values whole."""
+    """Whether two values may or may not differ, since their secrets were hidden."""
     if NOT_SET in (a, b) or not MARKER.search(f"{a} {b}"):
         return False
     return HIDDEN in (a, b) or unnumbered(str(a)) == unnumbered(str(b))

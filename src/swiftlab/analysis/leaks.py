@@ -33,7 +33,7 @@ class Trend:
 
 
 def trend(resource: Resource, served: Floats, held: Floats) -> Trend:
-    """From samples of the requests served so far, and of what the proxy held then."""
+    """Judges growth from samples of the requests served so far, and of what the proxy held then."""
     # Imported late: it adds half a second to the start of every command.
     from scipy.stats import theilslopes
 

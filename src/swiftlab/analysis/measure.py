@@ -29,7 +29,7 @@ COUNTERS = ("disk_read_bytes", "disk_write_bytes", "received_bytes", "sent_bytes
 
 @dataclass(frozen=True)
 class SideMeasure:
-    """`metrics` are NaN for a variant that served nothing."""
+    """One variant's figures in one trial. `metrics` are NaN if it served nothing."""
 
     metrics: dict[Metric, float]
     percentiles_s: Floats
@@ -47,7 +47,7 @@ class SideMeasure:
 
 @dataclass(frozen=True)
 class TrialMeasure:
-    """`usage` has a row for each variant's proxy and for each support tier."""
+    """One trial's figures. `usage` has a row for each variant's proxy and for each support tier."""
 
     trial: Trial
     sides: list[SideMeasure]

@@ -24,7 +24,7 @@ NO_COUNTERS = "perf finds no counter of front-end stalls, as in most virtual mac
 
 
 def _share(part: float, whole: float) -> float:
-    """Unknown where no sample matched, as the profiler may have another name for what was looked for."""
+    """A share of the samples, or NaN if none matched, as the profiler may use another name for them."""
     return part / whole if part else math.nan
 
 

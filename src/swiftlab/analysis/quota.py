@@ -25,7 +25,7 @@ def _usable(cores: float) -> float:
 def first_guess(
     telemetry: Telemetry, records: Sequence[Requests], late: list[Span], cpus: CpuPlan, mode: Mode
 ) -> float | None:
-    """From costs `late` in each variant's warm-up. None means that the cpuset is limit enough."""
+    """Guesses a quota from the costs `late` in each warm-up. None means that the cpuset is limit enough."""
     per_core = [
         served_in(records[v], [span]) / max(telemetry.growth(f"{proxy_source(v)}.cpu_s", [span]), 1e-6)
         for v, span in enumerate(late)
@@ -49,5 +49,5 @@ def is_enough(found: Pressure) -> bool:
 
 
 def step_down(quota: float | None, found: Pressure, fair_share: float) -> float:
-    """Below what the least busy proxy managed to use, which also covers a disk that is the limit."""
+    """The next quota to try. It is under what the least busy proxy used, which also spares a full disk."""
     return _usable((quota or fair_share) * min(1, found.proxy) * STEP_DOWN)

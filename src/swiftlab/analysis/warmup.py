@@ -71,7 +71,7 @@ class Watch:
 
 
 def payback_second(variant: Timeline, baseline_cost_s: float) -> int | None:
-    """From when the variant has used less CPU in all than the baseline needs for as many requests."""
+    """The second from which the variant has used less CPU in all than the baseline would for its requests."""
     saved = np.cumsum(variant.served * baseline_cost_s - variant.cpu_s)
     behind = np.flatnonzero(saved <= 0)
     second = int(behind[-1]) + 2 if len(behind) else 1

@@ -117,7 +117,7 @@ def resume_command(folder: Folder) -> str:
 
 
 def plan_again(folder: RunFolder, source: str | None) -> Plan:
-    """`source` is the experiment that the user named, if any."""
+    """The plan with which a stopped run goes on. `source` is the experiment that the user named, if any."""
     saved, public = _as_saved(folder), folder.plan()
     plan = _plan_now(folder, saved, source)
     then, now, hidden = map(_measured, (saved, plan, plan.without_secrets()))

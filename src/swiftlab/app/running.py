@@ -50,7 +50,7 @@ def offer_resume(console: Console, folder: Folder) -> None:
 
 
 def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None, dry_run: bool) -> int:
-    """`folder` is that of a run to resume. Returns the exit status."""
+    """Measures a plan, reports it and returns the exit status. `folder` is that of a run to resume."""
     if out and not folder:
         RunFolder.check_free(out)
     for variant in plan.cells[0].variants:

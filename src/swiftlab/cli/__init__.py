@@ -19,7 +19,7 @@ from swiftlab.text import hiding
 
 @contextmanager
 def _hiding_usage_errors() -> Iterator[None]:
-    """Typer prints these itself, and they quote the command line. Their class varies with its release."""
+    """Hides secrets in Typer's own errors, which quote the command line. Their class varies by release."""
     try:
         yield
     except Exception as error:

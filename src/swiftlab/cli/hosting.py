@@ -28,7 +28,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(
 
 
 def _remark(line: str) -> None:
-    """Standard output is for the shell to read."""
+    """Prints to standard error, since standard output is for the shell to read."""
     terminal.say(terminal.make_console(stderr=True), [line])
 
 

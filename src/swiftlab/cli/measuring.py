@@ -36,7 +36,7 @@ def _own_ssbench(path: Path | None, driver: DriverName | None) -> str | None:
 
 
 def _require_as_begun(path: Path, given: dict[str, object], saved: dict[str, object]) -> None:
-    """Both go by flag. A resumed run cannot change one, so any that is given must repeat what it had."""
+    """Refuses a flag whose value is not the one that the resumed run began with."""
     for flag, value in given.items():
         if value is not None and value != (began := saved.get(flag)):
             if began is None:

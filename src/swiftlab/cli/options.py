@@ -36,7 +36,7 @@ def choose_seed(*wishes: int | None) -> int:
 
 
 def read_limit(text: str) -> float:
-    """Only with its sign, since 0.5 could be half a percent or a half."""
+    """Reads a percentage, which must have its sign, since 0.5 could be half a percent or a half."""
     found = re.fullmatch(r"\s*(\d{1,2}(\.\d+)?) ?%\s*", text)
     if not found:
         raise BadInput(

@@ -33,7 +33,7 @@ def _prepare(backend: Backend, cell: Cell) -> None:
 
 
 def on_fresh_proxies(run: Run, trial: CellTrial, take_warm: bool = False) -> None:
-    """With `take_warm`, proxies that an earlier run of the suite has warmed serve as well as fresh ones."""
+    """Runs every missing trial. With `take_warm`, it also uses proxies that an earlier run has warmed."""
     plan, lab, shelf, last = run.plan, run.lab, run.shelf, None
     lab.backend.refresh_proxies()
     for proxy in lab.backend.members("proxy"):

@@ -12,7 +12,7 @@ WARM_STEP_S = 1.0
 
 @dataclass(frozen=True)
 class Warming:
-    """When each part of this step ended. `variants` says whether each one settled, and when it stopped."""
+    """The times of a warm-up. `variants` says for each whether it settled, and when it stopped."""
 
     load_start_s: float
     ramp_end_s: float

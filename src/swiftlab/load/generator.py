@@ -116,7 +116,7 @@ def _failure(reply: dict[str, Any]) -> LabError:
 
 
 class Generator:
-    """Without a target nothing is sent. Set-up begins at once, and is over when `status.chores` is 0."""
+    """One generator process. It is set up once `status.chores` is 0. With no target it sends nothing."""
 
     def __init__(
         self, scenario: Scenario, options: Options, target: Access | None, setup_target: Access | None = None

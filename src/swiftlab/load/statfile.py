@@ -76,7 +76,7 @@ def pack_header(header: dict[str, Any]) -> bytes:
 
 
 def compress(plain: Path, old_header: bytes, new_header: bytes, target: Path) -> None:
-    """`plain` goes only once `target` is whole, so a failure loses nothing."""
+    """Compresses a results file, and removes `plain` only once `target` is whole."""
     draft = target.with_name(f".{os.getpid()}.part")
     try:
         with plain.open("rb") as source, draft.open("wb") as file:

@@ -215,7 +215,7 @@ class Upstream:
         return self.status
 
     def records(self, start: int = 0) -> RecordStream:
-        """Those of a stretch that has not ended are estimates, which its saved records later replace."""
+        """The records so far. Those of a stretch under way are estimates, which its saved ones replace."""
         self.ask()
         return self._log.since(start)
 

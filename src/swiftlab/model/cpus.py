@@ -72,7 +72,7 @@ def format_cpuset(cpus: Iterable[int]) -> str:
 def plan_cpus(
     cores: Sequence[Sequence[int]], proxy_cores: int | None = None, source: str = "proxy_cores"
 ) -> CpuPlan:
-    """`cores` lists the usable logical CPUs of each physical core. `source` names the override."""
+    """Divides the CPUs, which `cores` lists by physical core. `source` names the override in errors."""
     ordered = sorted(sorted(core) for core in cores)
     cpus = [cpu for core in ordered for cpu in core]
     most = max(1, len(cpus) - 1)

@@ -200,7 +200,7 @@ class Plan(Frozen):
     @model_validator(mode="wrap")
     @classmethod
     def _hide_unless_held(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Earlier versions saved some secrets, which must not reach what is made from their runs."""
+        """Hides a saved plan's secrets, since earlier versions left some in the file."""
         plan = validate(data)
         hidden = _hidden(plan.model_dump())
         return plan if plan.holds_secrets else validate(hidden)

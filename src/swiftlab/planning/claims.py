@@ -8,7 +8,7 @@ from swiftlab.planning import StudyRules
 
 
 def check_claims(plan: Plan, study: StudyRules, cells: list[Factors]) -> None:
-    """`cells` has the swept values of every preset's cells."""
+    """Checks the plan's claims against its study and `cells`, the swept values of every preset."""
     measured = [*study.figures, *study.ratios]
     for claim in plan.claims:
         where = f"{plan.source}: the claim '{claim.id}'"

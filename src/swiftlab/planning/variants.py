@@ -16,7 +16,7 @@ TUNING_FILTERS = ("connection_pool", "memcache_batch", "object_cache", "shortcut
 
 
 def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:
-    """Swift ignores a section that nothing uses, so a typo would measure no change at all."""
+    """Refuses a section that nothing uses. Swift would ignore it, so a typo would measure no change."""
     for section, values in settings.items():
         if ":policy:" in section and section not in known and not DEFINING & set(values):
             if not paste_config.POLICY_SECTION.fullmatch(section):

@@ -39,7 +39,7 @@ class Chart:
 
 
 class Presenter(Protocol):
-    """studies/base/study.py explains each member."""
+    """What the renderers need to know of a study. studies/base/study.py explains each member."""
 
     command: ClassVar[str]
 

@@ -136,7 +136,7 @@ def _nurseries(cell: CellResult, found: Comparison) -> str:
 
 
 def describe_cell(cell: CellResult, summary: Summary, lock_outs: bool = False) -> Section:
-    """With `lock_outs`, failed requests are the finding, and the proxies were not warmed."""
+    """The section of one cell. With `lock_outs`, failed requests are the finding, and nothing was warmed."""
     found = [comparison for comparison in summary.comparisons if comparison.cell == cell.cell]
     # A fixed rate leaves throughput nothing to say.
     leading = [c for c in found if c.metric == ("latency_p90" if cell.rate else "throughput")]

@@ -9,7 +9,7 @@ STATES: dict[Effect, str] = {"confirmed": "confirmed", "refuted": "refuted", "un
 
 
 def claimed_size(part: PartResult) -> str:
-    """Such as "2.2x", "1.1x to 1.2x", "above 50%" or "none"."""
+    """The claimed size in words, such as "2.2x", "1.1x to 1.2x", "above 50%" or "none"."""
     if claims_none(part.metric, part.rule, part.claimed):
         return "none"
     ends = [part.claimed, *filter(None, [part.claimed_to])]
@@ -28,7 +28,7 @@ def _gap(value: float, claimed: float) -> tuple[int, str]:
 
 
 def _distance(value: float, low: float, high: float, claimed: float, target: str) -> str:
-    """Such as "6% under the published 2.2x (2 to 10% under)"."""
+    """How far ours is from the claim, such as "6% under the published 2.2x (2 to 10% under)"."""
     (gap, side), (start, start_side), (end, end_side) = (_gap(x, claimed) for x in (value, low, high))
     if start_side != end_side:
         reach = f" ({start}% under to {end}% over)"

@@ -18,7 +18,7 @@ Stacks = Sequence[tuple[list[str], int]]
 
 @dataclass(frozen=True)
 class Frame:
-    """`share` is of all samples, and `width` of the caller's."""
+    """One box of the flame graph. `share` is of all samples, and `width` of the caller's."""
 
     name: str
     share: float

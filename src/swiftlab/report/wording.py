@@ -105,7 +105,7 @@ def comparison_cells(found: Comparison) -> list[str]:
 
 
 def describe_stop(summary: Summary) -> str | None:
-    """That the run has not finished, with the cause and the remedy."""
+    """The sentences that say that the run has not finished, with the cause and the remedy."""
     if summary.status == "complete":
         return None
     stop = summary.stop

@@ -46,7 +46,7 @@ def _term(found: Comparison | Reading, weight: float) -> _Term:
 
 
 def _paired(terms: list[_Term]) -> tuple[float, ...]:
-    """Cells of one trial may share proxies, so together they still count as one trial."""
+    """Pools cells trial by trial, since the cells of one trial may have shared their proxies."""
     trials = zip(*(term.trial_values for term in terms), strict=False)
     values = [float(np.dot([term.weight for term in terms], trial)) for trial in trials]
     step = sum(abs(term.weight) * term.resolution for term in terms)
@@ -54,7 +54,7 @@ def _paired(terms: list[_Term]) -> tuple[float, ...]:
 
 
 def _apart(terms: list[_Term]) -> tuple[float, ...]:
-    """Where errors are the finding, each cell has proxies of its own, and an interval made for lock-outs."""
+    """Pools cells that had proxies of their own, each with an interval that is made for lock-outs."""
     known = [(term.weight, term.interval) for term in terms if term.interval]
     if len(known) < len(terms):
         return (sum(term.weight * fmean(term.trial_values) for term in terms),)

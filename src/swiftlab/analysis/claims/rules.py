@@ -16,7 +16,7 @@ EFFECT_OF: dict[ClaimVerdict, Effect] = {"reproduced": "confirmed", "contradicte
 
 @dataclass(frozen=True)
 class Ruling:
-    """`reason` is a clause that can follow "as". `tolerated` has the range or limit that it speaks of."""
+    """The answer to both questions. `reason` can follow "as", and `tolerated` has the range that it names."""
 
     effect: Effect
     verdict: ClaimVerdict
@@ -53,7 +53,7 @@ def _about(part: Part, low: float, high: float, less_is_more: bool) -> Ruling:
 
 
 def _bound(part: Part, low: float, high: float, missed: ClaimVerdict) -> Ruling:
-    """`missed` is the verdict on an interval that lies wholly on the wrong side."""
+    """Judges an interval against a limit. `missed` is the verdict if all of it is on the wrong side."""
     if part.rule == "above":
         limit = part.claimed / (1 + part.slack)
         holds, fails = low > limit, high <= limit

@@ -33,7 +33,7 @@ PURGE_TOMBSTONES += ["(", "-name", "*.ts", "-o", "-type", "d", "-empty", ")", "-
 
 @explained
 class DockerBackend:
-    """`Backend` says what each method does."""
+    """The lab's containers on one Docker engine. `Backend` says what each method does."""
 
     def __init__(self) -> None:
         self.client = Client()

@@ -67,7 +67,7 @@ class Cgroup:
         return None if not words or words[0] in ("max", "-1") else int(words[0]) / int(words[1])
 
     def frozen(self) -> float:
-        """1 while the container is paused, 0 while it is not, and NaN if the kernel does not say."""
+        """Whether the container is paused, as 1 or 0, or NaN if the kernel does not say."""
         state = self._read("cgroup.freeze" if self.v2 else "freezer.state").strip()
         return float(state not in ("0", "THAWED")) if state else math.nan
 

@@ -91,7 +91,7 @@ def watch_cache(address: str) -> Iterator[Callable[[], Counters]]:
 
 
 def _unused(stat: dict[str, list[str]], cpus: Sequence[int], prefix: str) -> dict[str, float]:
-    """Idle time is exact on a tickless kernel, where busy time is only sampled."""
+    """The time that these CPUs did not work. It is exact on a tickless kernel, unlike busy time."""
     columns = {"idle_s": 3, "iowait_s": 4, "steal_s": 7}
     return {
         f"{prefix}_{name}": sum(float(stat[f"cpu{cpu}"][column]) for cpu in cpus) * TICK_S
