@@ -37,8 +37,10 @@ def _rate(value: object) -> object:
     raise ValueError('should be requests per second from 0.1 up, a share from "1%" to "200%", or "off"')
 
 
-Quota = Annotated[float | Literal["auto", "off"], PlainValidator(_quota)]
 Cores = Annotated[Number, Field(ge=MIN_QUOTA, le=4096)]
+_QuotaInput = Cores | Literal["auto", "off"]
+Quota = Annotated[float | Literal["auto", "off"], PlainValidator(_quota, json_schema_input_type=_QuotaInput)]
+_RateInput = float | Literal["off"] | Annotated[str, Field(pattern=r"%\s*$")]
 
 
 class Limits(Frozen):
@@ -56,7 +58,7 @@ class ClusterShape(Frozen):
 class Load(Frozen):
     """A rate in percent is of the slowest variant's closed-loop throughput."""
 
-    rate: Annotated[float | str, PlainValidator(_rate)] | None = None
+    rate: Annotated[float | str, PlainValidator(_rate, json_schema_input_type=_RateInput)] | None = None
     popularity: Literal["in-turn", "uniform", "zipf"] = "in-turn"
     body: Literal["fill", "random"] = "fill"
     verify: bool = False
