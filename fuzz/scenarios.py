@@ -13,8 +13,8 @@ import atheris
 import msgpack
 from engine import fuzz
 
-from swiftlab.analysis.readings import reading
-from swiftlab.inputs import syntax
+from swiftlab.inputs import scenario as scenario_file
+from swiftlab.inputs import syntax, validation
 from swiftlab.load.generator import Generator, Options, Phase
 from swiftlab.load.statfile import pack_header
 from swiftlab.load.statheader import Extras, Header, header_of
@@ -72,7 +72,7 @@ def check(data: bytes) -> None:
     if (expected := plain_json(data)) is not None:
         assert json.dumps(syntax.read_json(FILE)) == json.dumps(expected), "not as json.loads reads it"
     try:
-        found = scenario.read_scenario(FILE)
+        found = scenario_file.read_scenario(FILE)
     except BadInput as error:
         assert str(FILE) in error.cause and error.remedy, "the error lacks the file or the fix"
         return
@@ -87,4 +87,9 @@ def check(data: bytes) -> None:
 if __name__ == "__main__":
     logging.disable()
     paths = [*ROOT.glob("scenarios/*.scenario"), *ROOT.glob("tests/data/ssbench/*.scenario")]
-    fuzz(check, map(Path.read_bytes, paths), [syntax, scenario, reading], custom_mutator=mutate)
+    fuzz(
+        check,
+        map(Path.read_bytes, paths),
+        [syntax, scenario_file, scenario, validation],
+        custom_mutator=mutate,
+    )
