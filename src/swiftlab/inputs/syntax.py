@@ -1,6 +1,9 @@
-"""Text, JSON and TOML as people save them, within limits that real files never reach."""
+"""Reads text, JSON and TOML files as people save them, up to a size and depth that real ones never reach.
 
-import codecs
+A scenario's comments are blanked out for the standard JSON parser. JSON5 has no # comments and no line
+breaks in strings. Hjson takes a mistake, such as a missing comma, for unquoted text.
+"""
+
 import json
 import re
 from pathlib import Path
@@ -12,19 +15,12 @@ from swiftlab.model.errors import BadInput
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NESTING = 32
-# It must end where the JSON parser's does, which may be on a later line.
+# Matches a string up to where the JSON parser would end it, which may be on a later line.
 STRING = r'"(?:[^"\\]|\\(?s:.))*+"?'
 # What editors and web pages leave between values: comments, and spaces that JSON does not count.
 FILLER = re.compile(rf"{STRING}|(//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)|[^\S\n ]|[\u200b\ufeff])")
 TRAILING_COMMA = re.compile(rf"{STRING}|[\[{{,]\s*+(?=,),|(,)(?=\s*+[\]}}])")
 BRACKET = re.compile(rf"{STRING}|([\[{{])|([\]}}])")
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, UTF-16 shows in the zero byte of its first character.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8-sig")
 
 
 def read_text(path: Path) -> str:
@@ -36,7 +32,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise BadInput(f"{path} is larger than 1 MiB.", "Check that it is the file you meant.")
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}, line {line}: the text is not UTF-8.", "Save the file as UTF-8.") from None
@@ -69,7 +65,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _blank(match: re.Match[str]) -> str:
-    """Keeps every line and column where it was, for the parser's messages."""
+    """Turns a match's first group into spaces, so that the parser's lines and columns stay right."""
     return re.sub(".", " ", match[0]) if match[1] else match[0]
 
 
