@@ -1,1 +1,1 @@
-"""Intervals and changepoints, on plain numbers."""
+"""Computes intervals and changepoints from plain numbers, with no I/O."""

@@ -17,8 +17,8 @@ from swiftlab.model.summary import Shape
 MIN_POINTS = 8
 # A segment spans this share of the series or more, so that a passing stall is not a level.
 SEGMENT_SHARE = 0.1
-# Segments this close to the last one count as the same level. Wide, since the host's own changes of
-# speed are in the series too; the check for drift while measuring is the fine one.
+# Segments this close to the last one count as the same level. The tolerance is wide because the host's own
+# changes of speed are in the series too. A finer check looks for drift while measuring.
 TOLERANCE = 0.25
 # The last level must have held for this share of the series.
 STEADY_SHARE = 0.25
@@ -29,6 +29,8 @@ MAX_POINTS = 3600
 
 @dataclass(frozen=True)
 class Curve:
+    """The shape of a series, and the index from which it stays at its last level."""
+
     shape: Shape
     steady_from: int | None = None
 
@@ -47,7 +49,7 @@ def _levels(logs: Floats) -> list[tuple[int, float]]:
 
 
 def _trend(logs: Floats) -> float:
-    """The change from end to end, by the medians of the two halves. Segments hide a steady slope."""
+    """The change from end to end, by the medians of the two halves. Segments would miss a steady slope."""
     half = len(logs) // 2
     return float(np.median(logs[-half:]) - np.median(logs[:half])) * len(logs) / (len(logs) - half)
 

@@ -7,9 +7,11 @@ A few trials can agree more closely than that by luck, so no interval reaches le
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy.special import bdtr, stdtrit
+from scipy.special import stdtrit
+from scipy.stats import quantile_test
 
 from swiftlab.model.records import Floats
 from swiftlab.model.summary import Verdict
@@ -58,6 +60,7 @@ def estimate(variant: Sequence[float], baseline: Sequence[float], resolution: fl
 
 
 def judge(low: float, high: float, margin: float, higher_is_better: bool) -> Verdict:
+    """The verdict that an interval on a ratio supports."""
     # "Same" comes first: a difference can be certain and still too small to matter.
     if low >= 1 / (1 + margin) and high <= 1 + margin:
         return "same"
@@ -67,7 +70,7 @@ def judge(low: float, high: float, margin: float, higher_is_better: bool) -> Ver
 
 
 def trials_to_settle(found: Estimate, margin: float) -> int | None:
-    """The count that would give a verdict, if the ratio and the spread stayed as they are."""
+    """How many trials would give a verdict, if the ratio and the spread stayed as they are."""
     counts = range(found.trials + 1, MAX_TRIALS + 1)
     return next((n for n in counts if judge(*found.interval(n), margin, True) != "inconclusive"), None)
 
@@ -79,7 +82,7 @@ def mean_interval(values: Sequence[float], resolution: float = 0) -> Interval:
 
 
 def skewed_mean_interval(values: Sequence[float]) -> Interval:
-    """The same for durations, which have a long tail upwards. The interval is even on a log scale."""
+    """The mean of durations, with an interval that is even on a log scale to allow for their long tail."""
     mean, _, high = mean_interval(values)
     factor = math.exp((high - mean) / mean) if mean else 1
     return mean, mean / factor, mean * factor
@@ -101,14 +104,14 @@ def _possible_means(values: Sequence[float], extreme: float, seed: int) -> Float
 
 
 def bounded_mean_interval(values: Sequence[float], most: float) -> Interval:
-    """The mean of values from 0 to `most`, where a trial may be at either end, as in a lock-out."""
+    """The mean of values from 0 to `most`, with an interval that holds even if trials lie at the ends."""
     low = np.quantile(_possible_means(values, 0, seed=0), 0.025)
     high = np.quantile(_possible_means(values, most, seed=0), 0.975)
     return float(np.mean(values)), float(low), float(high)
 
 
 def ceiling(*variants: Sequence[float]) -> float:
-    """Stands in for the upper limit of a rate or count that has none, from every variant's trials."""
+    """An upper limit for a rate or count that has no natural one: a little over the best of all trials."""
     return HEADROOM * max(map(max, variants))
 
 
@@ -142,6 +145,13 @@ def deviations(values: Sequence[float]) -> list[float]:
     return [float(share) for share in np.divide(values, np.median(values)) - 1]
 
 
+@cache
+def _sign_test_ranks(count: int) -> tuple[int, int]:
+    """Which two of `count` sorted values bound their median, with 95% confidence. It takes six or more."""
+    low, high = quantile_test(np.arange(count)).confidence_interval(0.95)
+    return int(low), int(high)
+
+
 def spread(values: Sequence[float], resolution: float = 0) -> Interval:
     """The median distance from the median, as a share of it, with the sign test's interval.
 
@@ -150,12 +160,12 @@ def spread(values: Sequence[float], resolution: float = 0) -> Interval:
     """
     shares, count = np.array(deviations(values)), len(values)
     centres = np.quantile(shares, 0.5 + np.linspace(-0.5, 0.5, 9) / math.sqrt(count))
-    # The nearest value only says where the centre is.
+    # The nearest value is left out, since it only marks where the centre is.
     distances = np.sort(np.abs(np.subtract.outer(centres, shares)))[:, 1:]
-    rank = int(np.sum(bdtr(np.arange(count - 1), count - 1, 0.5) <= 0.025)) - 1
+    low_rank, high_rank = _sign_test_ranks(count - 1)
     typical = float(np.median(np.sort(np.abs(shares))[1:]))
-    low = min(float(distances[:, rank].min()), max(0, typical - resolution))
-    return typical, low, max(float(distances[:, -1 - rank].max()), typical + resolution)
+    low = min(float(distances[:, low_rank].min()), max(0, typical - resolution))
+    return typical, low, max(float(distances[:, high_rank].max()), typical + resolution)
 
 
 def _log_gap(values: Sequence[float]) -> tuple[float, float]:
@@ -179,6 +189,7 @@ def typical_gap(values: Sequence[float]) -> float:
 
 
 def spread_ratio(variant: Sequence[float], baseline: Sequence[float]) -> Interval:
+    """The ratio of two sides' typical gaps, with its interval."""
     (ours, our_variance), (theirs, their_variance) = _log_gap(variant), _log_gap(baseline)
     # One side's degrees of freedom, since nearly all of the variance may be that side's.
     reach = float(stdtrit(len(variant) - 1, 0.975)) * math.sqrt(our_variance + their_variance)
@@ -186,4 +197,5 @@ def spread_ratio(variant: Sequence[float], baseline: Sequence[float]) -> Interva
 
 
 def has_spread(values: Sequence[float]) -> bool:
+    """Whether the values are enough, and differ enough, for their spread to be judged."""
     return len(values) >= SPREAD_TRIALS and min(values) > 0 and spread(values)[0] > 0
