@@ -1,4 +1,4 @@
-"""The experiment file. docs/experiments.md describes every key."""
+"""The model of an experiment file. docs/experiments.md describes every key."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +16,8 @@ LOAD_KEYS |= {"settings", "pipeline", "middleware", "keystone", "auth_url"}
 
 
 Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(one_line)]
+Variants = Annotated[dict[Name, VariantFile], Field(min_length=2, max_length=16)]
+VariantNames = Annotated[list[Name], Field(min_length=2, max_length=16)]
 
 
 class Overrides(Frozen):
@@ -32,6 +34,8 @@ Values = Annotated[list[Any], Field(min_length=1)]
 
 
 class Sweep(Frozen):
+    """Lists of values, of which every combination is a cell."""
+
     overrides: dict[str, Values] = {}
     cpu: dict[str, Values] = {}
     load: dict[str, Values] = {}
@@ -51,11 +55,13 @@ class SweepBlock(Sweep):
 
 
 class Experiment(Frozen):
+    """An experiment as its file gives it, before it is fitted to a host."""
+
     description: str = ""
     scenario: str | None = None
     workload: Line | None = None
     parameters: dict[Word, Scalar] = {}
-    variants: dict[Name, VariantFile] = Field(min_length=2, max_length=16)
+    variants: Variants
     baseline: str | None = None
     # Not "profile": its privileges are for the command of that name alone.
     study: Literal["speed", "warm-up", "errors", "soak", "checks"] = "speed"
@@ -73,7 +79,7 @@ class Experiment(Frozen):
     presets: dict[Preset, Timing] = {}
     claims: tuple[Claim, ...] = ()
 
-    @field_validator("variants", mode="before")
+    @field_validator("variants", mode="before", json_schema_input_type=Variants | VariantNames)
     @classmethod
     def _names_alone(cls, value: object) -> object:
         if isinstance(value, list) and all(isinstance(name, str) for name in value):

@@ -1,4 +1,4 @@
-"""A variant as its user writes it. docs/variants.md describes every key."""
+"""The model of a variant as its user writes it. docs/variants.md describes every key."""
 
 import math
 import re
@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 from swiftlab.model.base import Frozen, Whole, Word, one_line
 from swiftlab.model.plan import Profiler
 
-# All that an existing cluster's variant may have.
+# The only keys that a variant with an auth_url may have.
 REMOTE_KEYS = {"description", "auth_url", "credentials", "warm_requests"}
+# Each of these keys means something only with the other one.
 NEEDS = {"python": "base", "swift_ref": "swift_source", "credentials": "auth_url"}
 
 
@@ -54,8 +55,11 @@ def _scalar(value: object) -> object:
     raise ValueError("should be a number, text, true or false")
 
 
-Scalar = Annotated[Any, PlainValidator(_scalar)]
-Value = Annotated[str, BeforeValidator(_as_text), AfterValidator(one_line)]
+_ScalarInput = str | float | StrictBool
+Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=_ScalarInput)]
+Value = Annotated[
+    str, BeforeValidator(_as_text, json_schema_input_type=_ScalarInput), AfterValidator(one_line)
+]
 Line = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(one_line)]
 SettingKey = Annotated[str, AfterValidator(_setting_key)]
 Settings = dict[Word, dict[SettingKey, Value]]
