@@ -119,7 +119,7 @@ def test_under_load_a_rate_limit_is_an_error_with_its_name(swift, tmp_path):
 
 @pytest.mark.parametrize(
     ("headers", "message"),
-    [({}, "not lifted that within the 0.6 s"), ({"Retry_After": 9000}, "wait of 9,000 s")],
+    [({}, "not lifted the limit within 0.6 s"), ({"Retry_After": 9000}, "wait of 9,000 s")],
 )
 def test_a_rate_limit_that_does_not_end_is_an_error(swift, tmp_path, monkeypatch, headers, message):
     monkeypatch.setattr(patience, "PATIENCE_S", 0.6)

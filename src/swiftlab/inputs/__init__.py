@@ -1,1 +1,1 @@
-"""The files that users write: scenarios, variants and experiments."""
+"""Reads and checks the files that users write: scenarios, variants and experiments."""

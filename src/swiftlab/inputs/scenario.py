@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def _without_remarks(table: Any, model: type[Frozen], where: str) -> Any:
-    """ssbench ignores keys that it does not know, so people keep notes in them. A near miss stays."""
+    """Drops the unknown keys, in which people keep notes. A likely misspelling stays, to be refused."""
     if not isinstance(table, dict):
         return table
     known = model.model_fields
@@ -33,5 +33,5 @@ def read_scenario(path: Path, changes: Mapping[str, Any] = {}) -> Scenario:
     data = _without_remarks(read_json(path), Scenario, str(path))
     if isinstance(sizes := data.get("sizes"), list):
         data["sizes"] = [_without_remarks(s, SizeClass, f"{path}: sizes[{i}]") for i, s in enumerate(sizes)]
-    # Of the changes, only the policy has not been checked as a flag.
+    # The other changes were checked as flags, so only a bad policy can be the command line's fault.
     return validate(Scenario, data | dict(changes), f"{path} with -p" if "policy" in changes else path)

@@ -29,7 +29,7 @@ MAX_BYTES = 200 * 2**20
 
 @dataclass(frozen=True)
 class Source:
-    """`identity` tells one state of the files from another, in the report."""
+    """The files that go into an image. `identity` is how the report tells their versions apart."""
 
     files: Files
     identity: str
@@ -40,7 +40,7 @@ def _digest(files: Files) -> str:
 
 
 def _walk(folder: Path, only: tuple[str, ...] = ()) -> Files:
-    """`only` names the folders to enter at the top."""
+    """Reads a folder's files, less any litter. If `only` is given, it enters just those top folders."""
     files, size = {}, 0
     for parent, folders, names in os.walk(folder):
         here = Path(parent)
@@ -97,7 +97,7 @@ def _committed(repository: Repo, commit: Commit) -> Files:
 
 
 def read_swift(checkout: Path, ref: str | None, where: str) -> Source:
-    """Without a ref, the files as they are, committed or not."""
+    """Reads Swift's source at a commit, or without a ref as it is in the work tree."""
     if ref is None:
         files = _walk(checkout, SWIFT_FOLDERS)
         origin = "files"
@@ -115,7 +115,7 @@ def read_swift(checkout: Path, ref: str | None, where: str) -> Source:
             f"{where}: {checkout}{f' at {ref}' if ref else ''} is not Swift's source.",
             f"Name the folder that holds setup.py and {SWIFT_MARK}.",
         )
-    # Only over what a commit and its clean work tree share, so that the report sees that they are alike.
+    # The digest covers only what a commit and its clean work tree share, so that the two compare equal.
     code = {
         name: data
         for name, data in files.items()
@@ -152,7 +152,7 @@ def _folder(named: str, beside: Path, where: str) -> Path:
 
 
 def locate(variant: VariantFile, beside: Path, where: str) -> VariantFile:
-    """Checks the folders and makes their paths absolute. A module in one defines the filter of its name."""
+    """Checks a variant's folders, makes their paths absolute, and defines a filter for each module used."""
     changes: dict[str, object] = {}
     if variant.swift_source:
         checkout = _folder(variant.swift_source, beside, f"{where}.swift_source")

@@ -41,7 +41,7 @@ def _found(problem: ErrorDetails) -> str:
         return "has a bad name"
     if {"settings", "environment"} & set(steps) or _holds_secret(dict.fromkeys(steps[-2:], problem["input"])):
         return "has a bad value"
-    # Hidden before it is cut, since half a URL no longer shows where its password is.
+    # Secrets are hidden before the text is cut, since a password cannot be found in half a URL.
     return f"is {quoted(repr(problem['input'])[:4000]):.60}"
 
 
@@ -61,7 +61,7 @@ def _explain(model: type[BaseModel], problem: ErrorDetails, source: str) -> BadI
         message = "should be a plain integer such as 4096, with no unit or fraction"
     message = message.replace("a valid tuple", "a list").replace("Tuple ", "").replace("Dictionary ", "")
     if isinstance(problem["input"], dict) and problem["type"] == "value_error":
-        # A rule between keys words its own cause and remedy.
+        # A check of several keys gives its own cause and remedy, on two lines.
         cause, _, remedy = message.partition("\n")
         return BadInput(f"{source}: {key + ': ' if key else ''}{cause}", remedy)
     return BadInput(f"{source}: '{key}' {_found(problem)}.", f"It {message.removeprefix('String ')}.")

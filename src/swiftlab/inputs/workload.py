@@ -1,4 +1,4 @@
-"""A workload: a program that is measured in place of Swift load. docs/workloads.md describes one."""
+"""Reads a workload, which is a program that is measured in place of Swift load."""
 
 import os
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""ssbench's command line, results format and reports."""
+"""The drop-in ssbench-master command, and its reports."""

@@ -16,7 +16,7 @@ KINDS = {"first": "First-byte", "last": "Last-byte "}
 
 
 def _half_up(value: float) -> int:
-    """Python 2's rounding."""
+    """Rounds a half up, as Python 2 does."""
     return math.floor(value + 0.5)
 
 

@@ -1,4 +1,4 @@
-"""cleanup-containers."""
+"""The command cleanup-containers, which deletes what earlier runs stored."""
 
 import logging
 import re

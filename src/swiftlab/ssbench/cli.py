@@ -1,4 +1,4 @@
-"""ssbench-master. As with ssbench, reports go to standard output and all else to standard error."""
+"""Runs ssbench-master. As with ssbench, reports go to standard output and all else to standard error."""
 
 import cProfile
 import logging
@@ -76,9 +76,9 @@ def _report_scenario(arguments: Namespace) -> None:
 
 
 def _cleanup_containers(arguments: Namespace) -> None:
-    target = credentials.choose(arguments)()
-    log.info("Cleaning up at %s", target.endpoint)
-    clean_up(Account(target), arguments.container_base, arguments.policy, arguments.concurrency)
+    access = credentials.choose(arguments)()
+    log.info("Cleaning up at %s", access.endpoint)
+    clean_up(Account(access), arguments.container_base, arguments.policy, arguments.concurrency)
 
 
 def _kill_workers(_: Namespace) -> None:
@@ -99,7 +99,7 @@ def main() -> None:
         layout = "%(asctime)s:" * arguments.verbose + "%(levelname)s:%(message)s"
         hiding.remember_named(vars(arguments))
         start_logging(layout)
-        # Ours alone: a library's debug log could hold a key.
+        # Only our own logger gets the level, since a library's debug log could hold a key.
         level = logging.DEBUG if arguments.verbose else logging.WARNING if arguments.quiet else logging.INFO
         logging.getLogger("swiftlab").setLevel(level)
         logging.getLogger("urllib3").setLevel(logging.CRITICAL)

@@ -39,7 +39,7 @@ ROWS: list[tuple[str, Metric, Callable[[Figures], float | None]]] = [
 
 
 def table(runs: dict[str, Figures]) -> Table:
-    """Ratios are over the first run."""
+    """A column of figures for each run, with their ratios to the first run's."""
     rows = []
     for title, metric, value_of in ROWS:
         first, *others = map(value_of, runs.values())

@@ -1,4 +1,4 @@
-"""What ssbench's report has no place for. It goes to standard error, where no script looks."""
+"""Words the figures that ssbench's report lacks. They go to standard error, which no script parses."""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,6 @@
-"""Every figure of a results file, by ssbench's arithmetic where it has any. Also the JSON report.
+"""Computes every figure of a results file, by ssbench's arithmetic where it has any.
 
-Its fields are a promise: add to them, and never rename or remove one.
+`Figures` is also the JSON report, so its fields are a promise: add to them, and never rename or remove one.
 """
 
 import math
@@ -41,7 +41,7 @@ class Series(Frozen):
 
 
 class Group(Frozen):
-    """A rate is None where its window has no length, and bytes are None where the file does not say."""
+    """The figures of some requests. A rate is None if they took no time, or the file lacks their bytes."""
 
     count: int
     errors: int
@@ -105,7 +105,7 @@ def _series(chunks: list[Floats], percentile: int, worst: str | None = None) -> 
 
 
 def _bytes(part: Part, key: tuple[int, int], found: Results) -> float:
-    """ssbench does not record what a READ or DELETE moved, but a class of one size tells."""
+    """The bytes that a part moved. ssbench records none for a READ, so its class's one size is used."""
     size = found.header.scenario.classes().get(found.trailer.classes[key[0]])
     if not math.isnan(part.bytes):
         return part.bytes
@@ -158,7 +158,7 @@ def _blocks(tally: Tally, found: Results, percentile: int) -> dict[str, Block]:
 
 
 def _steady(tally: Tally) -> tuple[float | None, float | None]:
-    """From the whole seconds after the first success and before the last request began."""
+    """The rate and its drift, over the whole seconds between the first success and the last start."""
     seconds = range(tally.opening[0] + 1, int(tally.latest_start)) if tally.opening else range(0)
     if len(seconds) < MIN_STEADY_S:
         return None, None
@@ -201,7 +201,7 @@ def _shortfall(figures: Figures, found: Results, tally: Tally) -> str | None:
 
 
 def _clock_warnings(figures: Figures, tally: Tally) -> Iterator[str]:
-    """ssbench's times come from each worker's wall clock, which may be wrong or be set during a run."""
+    """Warns of signs that a worker's wall clock, which ssbench uses, was wrong or was set during a run."""
     if _ran_backwards(figures.total):
         yield "Some latencies are negative, so a worker's clock was set back. Its times cannot be trusted."
     if tally.opening:

@@ -1,4 +1,4 @@
-"""run-scenario, from the scenario file to the saved results."""
+"""The command run-scenario, from the scenario file to the saved results."""
 
 import logging
 import os
@@ -34,7 +34,7 @@ ZMQ_FLAGS = ("zmq_bind_ip", "zmq_work_port", "zmq_results_port", "batch_size")
 
 @dataclass(frozen=True)
 class Ending:
-    """`failure` is what cut the run short, once there were results to keep."""
+    """How a run ended. `failure` is what cut it short after it had results to keep."""
 
     path: Path
     status: Status
@@ -115,7 +115,7 @@ def _set_up(watch: Watch, scenario: Scenario, plain: Path) -> None:
 
 
 def _load(watch: Watch, scenario: Scenario, extras: Extras, folder: Path) -> tuple[Extras, LabError | None]:
-    """Returns the extras with what the run has shown."""
+    """Warms up and measures. Returns the extras with the run's totals added, and any failure."""
 
     def require_space() -> None:
         if shutil.disk_usage(folder).free < DISK_RESERVE_BYTES:

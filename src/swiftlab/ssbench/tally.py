@@ -13,7 +13,7 @@ LATENCIES = ("first_byte", "last_byte", "end_to_end", "corrected")
 
 @dataclass
 class Part:
-    """One operation on one size class."""
+    """The totals of one operation on one size class."""
 
     count: int = 0
     errors: int = 0
@@ -34,7 +34,7 @@ class Part:
         self.stop = float(np.max(rows["completed"], initial=self.stop))
         for name in LATENCIES:
             values = good[name]
-            # As in ssbench, a latency of exactly 0 is none.
+            # As in ssbench, a latency of exactly 0 counts as missing.
             self.latencies[name].append(values[np.isfinite(values) & (values != 0)])
 
 

@@ -1,4 +1,4 @@
-"""Follows the generator through a run, and never lets it go on for long without a word."""
+"""Follows the generator through a run, and reports its progress at least every few seconds."""
 
 import logging
 import signal
@@ -54,7 +54,7 @@ class Watch:
         self._in_line = False
 
     def _statuses(self, describe: Callable[[Status], str]) -> Iterator[Status]:
-        """Ends only by the caller's leaving, or by an interrupt."""
+        """Polls the generator and shows progress, until the caller stops or an interrupt comes."""
         said_at, said, pause_s = time.monotonic(), describe(self.generator.status), POLL_S / 64
         while not self._interrupts:
             status = self.generator.ask()
@@ -87,7 +87,7 @@ class Watch:
         self._until(lambda status: not status.chores, describe)
 
     def warm_up(self, phase: Phase, seconds: float) -> None:
-        """Ends with the load still on, so that the measurement starts without a ramp."""
+        """Runs the warm-up and leaves its load on, so that the measurement starts without a ramp."""
         self.generator.ask(phase)
         end = time.monotonic() + seconds
         self._until(lambda _: time.monotonic() >= end, lambda s: f"Warming up: {s.unrecorded:,} requests")

@@ -1,1 +1,1 @@
-"""Swift's API, for what is not load: logging in, listing and deleting."""
+"""Calls Swift's and Keystone's APIs for all but the load: logging in, listing and deleting."""

@@ -19,8 +19,10 @@ PAUSE_S = 0.2
 
 
 class Account:
-    def __init__(self, target: Access) -> None:
-        self._target, self._token = target, target.token
+    """A Swift account. It renews its token and waits out rate limits as it goes."""
+
+    def __init__(self, access: Access) -> None:
+        self._access, self._token = access, access.token
         self._own = threading.local()
         self._patience = Patience()
         self._renewing = threading.Lock()
@@ -32,15 +34,15 @@ class Account:
     def _renew(self, refused: str) -> None:
         with self._renewing:
             # Another thread may have done it meanwhile.
-            if self._target.renew and self._token == refused:
-                self._token = self._target.renew()
+            if self._access.renew and self._token == refused:
+                self._token = self._access.renew()
 
     def _call(self, method: str, path: str) -> requests.Response | None:
-        """None means that it is not there: a listing may name what is already gone."""
+        """Makes a request, with retries. A 404 gives None, since a listing may name what is already gone."""
         if not hasattr(self._own, "session"):
-            self._own.session = PatientSession(self._target.transport, self._patience)
+            self._own.session = PatientSession(self._access.transport, self._patience)
         session: PatientSession = self._own.session
-        url = self._target.storage_urls[0].rstrip("/") + path
+        url = self._access.storage_urls[0].rstrip("/") + path
         for attempt in range(ATTEMPTS):
             time.sleep(PAUSE_S * attempt)
             token = self._token
@@ -60,7 +62,7 @@ class Account:
         raise LabError(f"{method} {url.partition('?')[0]} gave HTTP {reply.status_code}.", remedy)
 
     def pages(self, container: str = "", prefix: str = "") -> Iterator[list[str]]:
-        """The names in a container, or those of the containers. A server may give shorter pages."""
+        """Lists a container's objects, or else the containers. Only an empty page marks the end."""
         marker = ""
         while True:
             query = urlencode({"format": "json", "limit": PAGE, "prefix": prefix, "marker": marker})
@@ -76,7 +78,7 @@ class Account:
 
     def delete(self, container: str, name: str | None = None) -> None:
         # The library resolves dots in a path, which would aim the request at the container or the account.
-        # Encoding the slashes keeps it from all but these two names.
+        # Encoding the slashes prevents that for every name but these two.
         if name in (".", ".."):
             raise LabError(f"'{container}' holds an object named '{name}'.", "Delete it with another client.")
         parts = [container] if name is None else [container, name]

@@ -1,4 +1,4 @@
-"""What a login gives, and the login by auth v1.0. keystone.py has all the other ways."""
+"""Defines what a login gives, and logs in by auth v1.0. keystone.py has all the other ways."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Access:
 
     storage_urls: tuple[str, ...]
     token: str
-    # Logs in again and returns the new token. A token that the user gave has no such thing.
+    # Logs in again and returns the new token. It is None for a token that the user gave.
     renew: Callable[[], str] | None
     transport: Transport
     # Each request of the load draws one of these or `token`.
@@ -27,7 +27,7 @@ class Access:
 
     @property
     def endpoint(self) -> str:
-        """Tells the user where the requests go."""
+        """Where the requests go, in words for the user."""
         return ", ".join(self.storage_urls) + (f" ({self.choice})" if self.choice else "")
 
 

@@ -50,7 +50,7 @@ def server_of(url: str) -> str:
 
 
 def tls_failure(url: str, reason: str | None, verify_code: int) -> LabError:
-    """`reason` is OpenSSL's name for the error, and `verify_code` its verdict on the certificate."""
+    """Describes a TLS failure, from OpenSSL's name for it and its verdict on the certificate."""
     name = (reason or "").upper().replace(" ", "_")
     if name == "CERTIFICATE_VERIFY_FAILED":
         cause, remedy = CERTIFICATE_FAULTS.get(verify_code, _UNTRUSTED)
@@ -72,9 +72,9 @@ def redirect(url: str, status: int, location: str | None) -> LabError:
 def endless_limit(url: str, status: int, asked_s: float | None, patience_s: float) -> LabError:
     """Describes a rate limit that could not be waited out. `asked_s` is the last Retry-After."""
     if asked_s and asked_s > patience_s:
-        how = f"asks for a wait of {asked_s:,.0f} s, and {patience_s:g} s is the most that is waited"
+        how = f"asks for a wait of {asked_s:,.0f} s, while swiftlab waits {patience_s:g} s at most"
     else:
-        how = f"has not lifted that within the {patience_s:g} s that are waited"
+        how = f"has not lifted the limit within {patience_s:g} s"
     return LabError(
         f"{server_of(url)} limits the rate of requests (HTTP {status}), and {how}.",
         "Try again later, or ask the cluster's operator to raise this account's limit.",

@@ -144,7 +144,7 @@ def _scoped(auth_type: str, settings: dict[str, str]) -> dict[str, str]:
         changes |= {f"{owner}_id": "", f"{owner}_name": "", f"{owner}_{kind}": value}
     if project or number:
         changes |= dict.fromkeys(OTHER_SCOPES, "")
-    # It has its own project, and Keystone refuses a request that names any.
+    # An application credential has its own project, and Keystone refuses a request that names any.
     if auth_type == "v3applicationcredential":
         changes |= dict.fromkeys(PROJECT + OTHER_SCOPES, "")
     return settings | changes
@@ -153,7 +153,7 @@ def _scoped(auth_type: str, settings: dict[str, str]) -> dict[str, str]:
 def _openstack(
     given: Given, version: int, transport: Transport, needs_url: bool
 ) -> tuple[str, Callable[[], Access]]:
-    """Returns where one of OpenStack's plug-ins logs in, and what does that."""
+    """Chooses one of OpenStack's plug-ins. Returns its auth URL, and a function that logs in with it."""
     auth_type = _auth_type(given, version)
     url, user, password = (given(*names) for names in _names(version))
     url = url and given.url(*_names(version)[0])
@@ -197,7 +197,7 @@ def _with_cloud(given: Given, version: int, has_url: bool) -> Given:
 def choose(
     arguments: Namespace, variables: Mapping[str, str] = os.environ, only_at: str | None = None
 ) -> Callable[[], Access]:
-    """Checks the credentials now, and returns what logs in with them.
+    """Checks the credentials now, and returns a function that logs in with them.
 
     `only_at` refuses credentials that are for another auth URL, as a cloud's may be.
     """
@@ -233,7 +233,7 @@ def choose(
     def with_urls() -> Access:
         if url:
             log.info("Logging in at %s%s", url, given.source)
-        target = log_in()
-        return replace(target, storage_urls=urls or target.storage_urls)
+        access = log_in()
+        return replace(access, storage_urls=urls or access.storage_urls)
 
     return with_urls

@@ -41,12 +41,12 @@ class Given:
         self._values = {name.lower(): value for name, value in variables.items() if name.startswith("OS_")}
         self._values |= flags
         self._typed = {name for name, value in flags.items() if value and not isinstance(value, Variable)}
-        # Ends a message, to say which cloud it is about.
+        # Words for the end of a message, which say what cloud it is about.
         self.source = ""
         self.cloud_is_insecure = False
 
     def __call__(self, *names: str) -> str:
-        """The first of these that is set, or nothing."""
+        """The value of the first of these settings that is set, or else an empty string."""
         for name in names:
             # A file of variables that was saved on Windows leaves a carriage return on each.
             if value := self._values.get(name, "").rstrip("\r\n"):

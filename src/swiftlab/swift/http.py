@@ -1,4 +1,4 @@
-"""HTTP calls whose failures can be shown: a library's own messages may quote keys and tokens."""
+"""Makes HTTP calls and words their failures, since a library's own messages may quote keys and tokens."""
 
 import socket
 import ssl
@@ -18,12 +18,14 @@ from swiftlab.swift.patience import Patience
 
 USER_AGENT = f"swiftlab/{__version__}"
 
-# Only --insecure causes it, and that is said once and not for every request.
+# The lab warns of --insecure once. The library would do so for every request.
 urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
 
 @dataclass(frozen=True)
 class Transport:
+    """The time-outs and TLS settings of a connection."""
+
     connect_timeout_s: float = 10
     network_timeout_s: float = 20
     ca_file: str | None = None
@@ -58,7 +60,8 @@ def _explain(error: Exception, url: str, transport: Transport) -> LabError:
         return causes.tls_failure(url, getattr(tls, "reason", None), getattr(tls, "verify_code", 0))
     if isinstance(error, requests.ReadTimeout):
         return LabError(
-            f"{server} did not answer within {transport.network_timeout_s:g} s.", "Check that Swift is well."
+            f"{server} did not answer within {transport.network_timeout_s:g} s.",
+            "Check that Swift is running.",
         )
     is_unknown = any(isinstance(each, socket.gaierror) for each in _chain(error))
     reason = "its name is not known" if is_unknown else "the connection failed"
@@ -69,7 +72,7 @@ def _explain(error: Exception, url: str, transport: Transport) -> LabError:
 
 
 class Session(requests.Session):
-    """Sends requests as a transport says, whoever makes them. Any status is a response."""
+    """Sends requests as a transport says, whoever makes them. No HTTP status raises an error."""
 
     def __init__(self, transport: Transport) -> None:
         super().__init__()
@@ -116,6 +119,6 @@ class PatientSession(Session):
 def send(
     method: str, url: str, transport: Transport, headers: dict[str, str] | None = None, body: str = ""
 ) -> requests.Response:
-    """Makes one request on a connection of its own. Any status is a response."""
+    """Makes one request on a connection of its own. No HTTP status raises an error."""
     with Session(transport) as session:
         return session.request(method, url, headers=headers, data=body.encode())

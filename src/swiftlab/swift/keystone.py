@@ -51,7 +51,7 @@ def _loader(auth_type: str) -> loading.BaseLoader[BaseAuthPlugin]:
 
 
 def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], BaseAuthPlugin]:
-    """Checks those of the settings that the named plug-in knows, and returns what makes the plug-in.
+    """Checks the settings that the named plug-in knows, and returns a function that makes the plug-in.
 
     Each login needs a new one, since a plug-in holds on to tokens that may have been revoked.
     """
@@ -81,7 +81,7 @@ def load_plugin(auth_type: str, settings: Mapping[str, str]) -> Callable[[], Bas
             "Export them, or add them to the cloud in clouds.yaml.",
         ) from None
     except exceptions.OptionError as error:
-        # These messages are fixed text.
+        # These messages are fixed text, so they cannot quote a secret.
         raise BadInput(f"The settings do not fit {auth_type}: {error}", "Check the OS_ variables.") from None
     except (TypeError, ValueError):
         names = sorted({f"OS_{option.name.upper().replace('-', '_')}" for option in known})
@@ -137,7 +137,7 @@ def _choose(catalog: ServiceCatalog, wanted: Wanted) -> tuple[str, str]:
 
 
 def log_in(make_plugin: Callable[[], BaseAuthPlugin], transport: Transport, wanted: Wanted | None) -> Access:
-    """Gets a new token. Without `wanted` the catalog is not read, and the target has no URL."""
+    """Gets a new token. Without `wanted` the catalog is not read, and the result has no URL."""
     plugin, url, choice = make_plugin(), None, ""
     with _session(plugin, transport) as session:
         if isinstance(plugin, BaseIdentityPlugin):

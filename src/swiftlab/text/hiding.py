@@ -17,7 +17,7 @@ from swiftlab.text.secret_names import is_secret
 
 HIDDEN = "<hidden>"
 MARKER = re.compile(r"<hidden(?: \d+)?>")
-# Also as Markdown and HTML spell it, so that hiding twice changes nothing.
+# Skips a marker, also as Markdown and HTML spell it, so that hiding twice changes nothing.
 _NOT_MARKER = r"(?!(?:\\?<|&lt;)hidden)"
 # A `Path` has made "https://" into "https:/".
 _SCHEME = rf"(?:://|(?<=http):/|(?<=https):/){_NOT_MARKER}"
@@ -27,9 +27,9 @@ _URL_USER = re.compile(_SCHEME + _USER.format(stop=r'\s"<>'))
 _QUERY = re.compile(rf"(?:[?&]|&amp;)(?P<name>[\w.\\-]{{1,80}})={_NOT_MARKER}")
 _TOKEN = re.compile(r"(?P<secret>AUTH_tk[0-9a-f]+)")
 _IN_PROSE = (_URL_USER, _QUERY, _TOKEN)
-# Connection strings and command lines. In prose, or in a program, these would find too much.
+# Finds NAME=VALUE in connection strings and command lines. In prose or code it would find too much.
 _ASSIGNED = re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{1,80}})={_NOT_MARKER}")
-# What follows each of the two, which is looked at only after a secret's name.
+# The value that follows a match of each pattern. It is hidden only if the name is a secret's.
 _VALUE_AFTER = {
     _QUERY: re.compile(r"[^\s&#\"<>]*[^\s&#\"<>'.,;:)\\]"),
     _ASSIGNED: re.compile(r"\"[^\"]+\"|'[^']+'|[^\s&;]+"),
@@ -39,7 +39,7 @@ _IN_LOG = (*_IN_PROSE, _ASSIGNED)
 # One value is one URL, so its password may even hold a space.
 _IN_VALUE = (*_IN_LOG, _BARE_USER, re.compile(_SCHEME + _USER.format(stop=r"\n")))
 
-# All but the tab and the line feed, with the marks that reverse the text after them.
+# Control characters other than the tab and the line feed, and the marks that reverse the text after them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?')
 # Hiding these wherever they stand would spoil a log's figures, and so give the secret away.
@@ -129,7 +129,7 @@ def could_be(hidden: str, real: str) -> bool:
 
 
 def _forms(secrets: Iterable[str]) -> set[str]:
-    """A program may quote only the key of a tempauth line, or only the password of `user:password`."""
+    """The secrets, and the parts that a program may quote alone, such as `user:password`'s password."""
     parts = {part for s in secrets for part in (s, *s.split()[:1], s.partition(":")[2], s.strip("\"'"))}
     return {form for part in parts for form in (part, unquote(part)) if not _TRIVIAL.fullmatch(form)}
 
@@ -198,7 +198,7 @@ def in_log(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def _in_json(text: str) -> str:
-    """Changes only what is inside strings, and never a key, so the file keeps its shape and figures."""
+    """Hides secrets in JSON's string values only, so that the file keeps its keys and figures."""
 
     def clean(match: re.Match[str]) -> str:
         if match[2]:
@@ -212,7 +212,7 @@ def _in_json(text: str) -> str:
 
 
 def _in_markup(text: str) -> str:
-    """Changes only the text between tags."""
+    """Hides secrets in the text between the tags of HTML or SVG."""
 
     def clean(match: re.Match[str]) -> str:
         before = html.unescape(match[0])
@@ -226,7 +226,7 @@ def _in_markdown(text: str) -> str:
 
 
 def _in_table(text: str) -> str:
-    """For CSV and columns of figures, whose lines may end in CR LF. They quote no other program."""
+    """Hides the secrets of URLs in CSV or a table of figures, and keeps any CR LF between its lines."""
     return "\r\n".join(_escape_controls(without_url_secrets(line)) for line in text.split("\r\n"))
 
 

@@ -18,9 +18,9 @@ DESCRIBES = re.compile(
     r"_(life|lifetime|time|timeout|ttl|duration|expiry|file|path|dir|roles|required|bind|size|length|count"
     r"|type|name|prefix|algorithm)$|(^|_)(key|credential)_id(_|$)|^active_.*_id$|token_(url|endpoint)$|^st_auth(_|$)"
 )
-# Swift lets the operator choose how these end.
+# A name that begins like this is a secret's however it ends, since Swift lets the operator choose that.
 ALWAYS = re.compile(r"encryption_root_secret|fernet_key_|swift_hash_path_")
-# Keystone's clients have two options of the same shape as tempauth's `user_ACCOUNT_USER = KEY GROUP...`.
+# Matches tempauth's `user_ACCOUNT_USER = KEY GROUP...`, but not Keystone's two options of that shape.
 TEMPAUTH_USER = re.compile(r"user(64)?_(?!domain_(id|name)$).+_.+")
 
 
