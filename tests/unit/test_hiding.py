@@ -14,8 +14,9 @@ from rich.text import Text
 from support.commands import as_first_release_saved, forget_secrets, save_run
 from support.synthetic import ENVIRONMENT, PAIR, analysis_of, plan_from, write_experiment
 
-from swiftlab import cli, load_requests
+from swiftlab import cli
 from swiftlab.analysis import differences
+from swiftlab.api import load_requests
 from swiftlab.app.reporting import analyse
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.report import changes, terminal
