@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pandas
@@ -27,6 +28,23 @@ def test_help_version_and_completion(installed):
     assert "run-scenario" in installed("ssbench-master", "--help").stdout
     asked = {"_SWIFTLAB_COMPLETE": "complete_bash", "COMP_WORDS": "swiftlab run r", "COMP_CWORD": "2"}
     assert installed("swiftlab", **asked).stdout.split() == ["read", "releases", "runtimes"]
+
+
+def test_saved_runs_are_read_with_no_docker(installed, tmp_path):
+    run = shutil.copytree(SAVED, tmp_path / "run")
+    nothing = {"PATH": str(installed.bin), "XDG_DATA_HOME": str(tmp_path / "data")}
+    assert "Report: " in installed("swiftlab", "report", run, **nothing).stdout
+    assert (run / "report.html").is_file()
+    assert "are the same in both" in installed("swiftlab", "compare", run, SAVED, **nothing).stdout
+    assert "pypy" in installed("swiftlab", "list", **nothing).stdout
+    assert not (tmp_path / "data").exists()
+    # Without the generator, ssbench's files are for the launcher.
+    results = SAVED.parent / "ssbench/mixed.stat.gz"
+    assert "needs bash" in installed("swiftlab", "report", results, status=1, **nothing).stderr
+
+
+def test_the_entry_points_start_with_the_standard_library_alone(installed):
+    installed(sys.executable, "-S", "-c", "from swiftlab.installed import ssbench_master, swiftlab")
 
 
 def test_the_unpacked_lab_follows_the_package_and_keeps_what_is_the_users(installed):
