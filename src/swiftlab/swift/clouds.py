@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,39 @@ SERVICE_PREFIX = "object_store_"
 
 
 def _usual(candidates: list[str]) -> list[Path]:
-    """In a container the library would search the wrong home, so the launcher names the user's folders."""
+    """Returns where to look for a file. In a container the library would search the wrong home."""
     paths = list(map(Path, candidates))
     if (folders := os.environ.get("SWIFTLAB_CLOUD_FOLDERS")) is None:
         return paths
     names = dict.fromkeys(path.name for path in paths)
     return [Path(folder, name) for folder in folders.split(":") for name in names]
+
+
+def _parse(path: Path) -> Any:
+    try:
+        content = path.read_bytes()
+        # JSON may be indented with tabs, which YAML does not allow.
+        return json.loads(content) if path.suffix == ".json" else yaml.safe_load(content)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        # The error's own text quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise BadInput(f"{path} cannot be parsed{place}.", "Check its quotes and indentation.") from None
+
+
+def _file_settings(node: Any) -> Iterator[str]:
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            yield from _file_settings(value)
+        elif isinstance(value, str) and str(key).removeprefix(SERVICE_PREFIX) in FILE_SETTINGS:
+            yield value
+
+
+def certificates_in(path: Path) -> list[str]:
+    """Returns the certificates and keys that a clouds.yaml or the like names, for any of its clouds."""
+    return list(_file_settings([_parse(path)]))
 
 
 def _find(named: str | None, candidates: list[str]) -> list[str]:
@@ -41,17 +69,7 @@ def _find(named: str | None, candidates: list[str]) -> list[str]:
     path = Path(named) if named else next((p for p in _usual(candidates) if os.access(p, os.F_OK)), None)
     if not path:
         return []
-    try:
-        content = path.read_bytes()
-        # JSON may be indented with tabs, which YAML does not allow.
-        json.loads(content) if path.suffix == ".json" else yaml.safe_load(content)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        # The error's own text quotes the line, which may hold a password.
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise BadInput(f"{path} cannot be parsed{place}.", "Check its quotes and indentation.") from None
+    _parse(path)
     return [str(path)]
 
 

@@ -1,0 +1,166 @@
+"""Tells a launcher which of the host's files, variables and networks a command needs.
+
+A launcher runs this in the runner's image, mounts what it names, and asks again until nothing is new.
+It comes before every run, so it starts without the heavy libraries and reads only the keys that name
+something on the host. It passes over bad input, which the command itself then explains.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from swiftlab.inputs.syntax import read_text, read_toml
+from swiftlab.model.errors import BadInput
+
+# What reading a missing file raises, or one that has another shape than it should.
+UNREADABLE = (BadInput, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+CLOUD_FILES = list(map(".".join, product(("clouds", "secure", "clouds-public"), ("yaml", "yml", "json"))))
+
+
+class Need(NamedTuple):
+    """A file or folder to mount if the host has it, a variable as NAME or NAME=value, or a network."""
+
+    kind: Literal["file", "folder", "variable", "network"]
+    name: str
+
+
+HOST_NETWORK = Need("network", "host")
+
+
+def _at_home(name: str) -> str:
+    """Expands ~ to the user's home, which is not the runner's."""
+    return re.sub(r"^~(?=/|$)", lambda _: os.environ.get("SWIFTLAB_USER_HOME") or str(Path.home()), name)
+
+
+def _checkout(folder: Path) -> Iterator[Need]:
+    yield Need("folder", str(folder))
+    # A linked work tree or a submodule has a file there, which says where its history is.
+    with suppress(*UNREADABLE):
+        history = folder / read_text(folder / ".git").removeprefix("gitdir:").strip()
+        yield Need("folder", str(history.parents[1] if history.parent.name == "worktrees" else history))
+
+
+def _variants(variants: Iterable[dict[str, Any]], beside: Path) -> Iterator[Need]:
+    for variant in variants:
+        for name in filter(None, map(variant.get, ("swift_source", "middleware_folder"))):
+            yield from _checkout(Path(os.path.abspath(beside / _at_home(name))))  # noqa: PTH100 - keeps links
+        if variant.get("auth_url"):
+            yield HOST_NETWORK
+
+
+def _experiment(path: Path) -> Iterator[Need]:
+    yield Need("file", str(path))
+    with suppress(*UNREADABLE):
+        keys = read_toml(path)
+        for name in filter(None, map(keys.get, ("scenario", "workload"))):
+            yield Need("file", str(path.parent / name))
+        if isinstance(keys["variants"], dict):
+            yield from _variants(keys["variants"].values(), path.parent)
+
+
+def _paths_only(needs: Iterable[Need]) -> Iterator[Need]:
+    return (need for need in needs if need != HOST_NETWORK)
+
+
+def _experiment_or_suite(path: Path) -> Iterator[Need]:
+    yield from _experiment(path)
+    with suppress(*UNREADABLE):
+        for name in read_toml(path)["experiments"]:
+            yield from _paths_only(_experiment(path.parent / name))
+
+
+def _saved(folder: Path) -> Iterator[Need]:
+    """Yields the needs of a run or a suite that is resumed."""
+    plans = folder.glob("*/plan.json") if (folder / "suite.json").exists() else [folder / "plan.json"]
+    for path in plans:
+        with suppress(*UNREADABLE):
+            plan = json.loads(path.read_bytes())
+            yield from _variants((variant for cell in plan["cells"] for variant in cell["variants"]), folder)
+            # A saved plan holds no secrets, so its experiment may have to be read again.
+            yield from _paths_only(_experiment(Path(plan["source"])))
+
+
+def _cloud_file(name: str) -> Iterator[Need]:
+    yield Need("file", name)
+    if os.path.isfile(name):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        # Imported late, as it would slow down every run that has no use for it.
+        from swiftlab.swift.clouds import certificates_in
+
+        with suppress(*UNREADABLE):
+            yield from (Need("file", _at_home(named)) for named in certificates_in(Path(name)))
+
+
+def _cloud_folders() -> list[str]:
+    """Returns where OpenStack's clients look for clouds.yaml on the host, in their order."""
+    parents = (
+        os.environ.get("XDG_CONFIG_HOME"),
+        "~/Library/Application Support",
+        "~/.config",
+        "/etc/xdg",
+        "/etc",
+    )
+    return [str(Path.cwd()), *(f"{_at_home(parent)}/openstack" for parent in parents if parent)]
+
+
+def _login(names_cloud: bool) -> Iterator[Need]:
+    """Yields the variables and files for logging in. A variant's variables may end in a suffix."""
+    for name, value in os.environ.items():
+        if name.startswith(("ST_", "OS_")):
+            yield Need("variable", name)
+        if re.match("OS_(CACERT|CERT|KEY)(_|$)", name):
+            yield Need("file", _at_home(value.rstrip("\r")))
+        if re.match("OS_CLIENT_(CONFIG|SECURE)_FILE", name):
+            yield from _cloud_file(_at_home(value.rstrip("\r")))
+    if names_cloud or any(name.startswith("OS_CLOUD") for name in os.environ):
+        yield Need("variable", "SWIFTLAB_CLOUD_FOLDERS=" + ":".join(_cloud_folders()))
+        for folder, name in product(_cloud_folders(), CLOUD_FILES):
+            yield from _cloud_file(f"{folder}/{name}")
+
+
+def _swiftlab(command: str, *words: str) -> Iterator[Need]:
+    paths = [Path(re.sub("^--[^=]*=", "", word)) for word in words if word]
+    folders = list(filter(os.path.isdir, paths))
+    for path in paths:
+        if path.suffix.lower() == ".toml":
+            yield from _experiment_or_suite(path)
+    if command == "gate":
+        for folder in folders:
+            yield from _checkout(folder)
+    if "--resume" in words:
+        for folder in folders or [Path("results/latest")]:
+            yield from _saved(folder)
+
+
+def needs_of(program: str, *words: str) -> list[Need]:
+    """Returns what a command line of `swiftlab` or `ssbench-master` needs, as far as it can be seen."""
+    if program == "ssbench-master":
+        return list(_login(any("os-cl" in word for word in words)))
+    needs = list(_swiftlab(*words))
+    if words[0] == "run" and HOST_NETWORK in needs:
+        return [*needs, *_login(names_cloud=False)]
+    return list(_paths_only(needs))
+
+
+def _is_mounted(path: str) -> bool:
+    """Whether a path is the host's. The image has files of its own, such as certificates."""
+    return os.path.exists(path) and Path(path).stat().st_dev != Path("/").stat().st_dev  # noqa: PTH110
+
+
+def main() -> None:
+    """Prints three fields for each need, each ended by a zero byte: kind, name, and where to mount it."""
+    for kind, name in dict.fromkeys(needs_of(*sys.argv[1:])):
+        is_path = kind in ("file", "folder")
+        if "\0" not in name and not (is_path and _is_mounted(name)):
+            # A link or a ".." may lead elsewhere here than on the host.
+            target = os.path.realpath(name) if is_path else ""
+            sys.stdout.buffer.write(os.fsencode(f"{kind}\0{name}\0{target}\0"))
+
+
+if __name__ == "__main__":
+    main()
