@@ -2,3 +2,6 @@
 services:
   runner:
     network_mode: host
+    environment:
+      # The host's certificates, as they were when the image was built.
+      SSL_CERT_FILE: /usr/lib/swiftlab/ca.crt

@@ -1,19 +1,7 @@
 # shellcheck shell=bash
-# Gives this checkout a lab of its own, starts it, and explains why it did not start.
+# Starts this checkout's cluster on addresses of its own, and explains why it did not start.
 
 SERVICES=(storage1 storage2 storage3 memcached proxy-cpython proxy-pypy)
-PROJECT_LABEL=com.docker.compose.project
-
-# Compose names a project after its folder, so two checkouts called "swiftlab" would share one lab.
-claim_name() {
-    local name
-    if ! is_set COMPOSE_PROJECT_NAME; then
-        # A bare `docker compose up` may have started this checkout's lab already.
-        name=$(docker ps -a --filter "label=$PROJECT_LABEL.working_dir=$ROOT" --format "{{.Label \"$PROJECT_LABEL\"}}" | sed -n 1p)
-        remember COMPOSE_PROJECT_NAME "${name:-swiftlab-$(printf '%s' "$ROOT" | cksum | cut -d ' ' -f 1)}"
-    fi
-    is_set SWIFTLAB_IMAGES || remember SWIFTLAB_IMAGES "$(given COMPOSE_PROJECT_NAME)"
-}
 
 subnet_taken() {
     docker network ls --quiet | xargs docker network inspect --format '{{range .IPAM.Config}} {{.Subnet}}{{end}}' |
@@ -27,24 +15,40 @@ free_slot() {
     echo "$slot"
 }
 
-# Where another checkout's lab has our addresses, moves to the next free ones.
-claim_addresses() {
-    local subnet slot old
-    subnet=$(setting SWIFTLAB_SUBNET)
-    [ -z "$(docker network ls --quiet --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)")" ] || return 0
-    subnet_taken "$subnet" || return 0
-    [ -z "${SWIFTLAB_SUBNET:-}" ] || die "Another Docker network uses $subnet.0/24." "Set SWIFTLAB_SUBNET to three other octets."
-    slot=$(free_slot 0) old=${subnet##*.}
-    remember SWIFTLAB_SUBNET "10.213.$slot"
-    [ "$(setting SWIFTLAB_CPYTHON_PORT)" != $((8080 + 2 * old)) ] || remember SWIFTLAB_CPYTHON_PORT $((8080 + 2 * slot))
-    [ "$(setting SWIFTLAB_PYPY_PORT)" != $((8081 + 2 * old)) ] || remember SWIFTLAB_PYPY_PORT $((8081 + 2 * slot))
-    say "Another lab has this one's addresses, so it now uses ports $(setting SWIFTLAB_CPYTHON_PORT) and $(setting SWIFTLAB_PYPY_PORT) (see .env)."
+# Succeeds if this lab has no network yet, and another one has its addresses.
+subnet_is_lost() {
+    [ -z "$(docker network ls --quiet --filter "label=$PROJECT_LABEL=$COMPOSE_PROJECT_NAME")" ] && subnet_taken "$SWIFTLAB_SUBNET"
 }
 
-container_of() {
-    docker ps -aq --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" \
-        --filter "label=com.docker.compose.service=$1" --filter label=com.docker.compose.oneoff=False | sed -n 1p
+move_addresses() {
+    local slot old=${SWIFTLAB_SUBNET##*.}
+    [ -z "$(printenv SWIFTLAB_SUBNET)" ] ||
+        die "Another Docker network uses $SWIFTLAB_SUBNET.0/24." "Set SWIFTLAB_SUBNET to three other octets."
+    slot=$(free_slot 0)
+    remember SWIFTLAB_SUBNET "10.213.$slot"
+    [ "$SWIFTLAB_CPYTHON_PORT" != $((8080 + 2 * old)) ] || remember SWIFTLAB_CPYTHON_PORT $((8080 + 2 * slot))
+    [ "$SWIFTLAB_PYPY_PORT" != $((8081 + 2 * old)) ] || remember SWIFTLAB_PYPY_PORT $((8081 + 2 * slot))
+    say "Another lab has this one's addresses, so it now uses ports $SWIFTLAB_CPYTHON_PORT and $SWIFTLAB_PYPY_PORT (see .env)."
 }
+
+# Runs a Compose command that may make the lab's network, with its output in the log.
+# Only that network holds the addresses, so another lab can take them up to the last moment.
+compose_on_network() {
+    local status
+    while true; do
+        ! subnet_is_lost || move_addresses
+        compose "$@" >"$SCRATCH/log" 2>&1 </dev/null && return
+        status=$?
+        subnet_is_lost || return $status
+    done
+}
+
+# Usage: services [OPTION...]   Lists the containers of this lab's services, as `docker ps` does.
+services() {
+    docker ps --filter "label=$PROJECT_LABEL=$COMPOSE_PROJECT_NAME" --filter label=com.docker.compose.oneoff=False "$@"
+}
+
+container_of() { services --all --quiet --filter "label=com.docker.compose.service=$1" | sed -n 1p; }
 
 # Prints healthy, starting, unhealthy, paused, failed, or nothing for a service that has not been started.
 state_of() {
@@ -56,9 +60,8 @@ state_of() {
 
 # Served proxies end with memcached, but too late for Compose to remove their network.
 stop_serving() {
-    local id label
-    label=swiftlab.served-by=$(given COMPOSE_PROJECT_NAME)
-    for id in $(docker ps -aq --filter "label=$label"); do
+    local id
+    for id in $(docker ps -aq --filter "label=swiftlab.served-by=$COMPOSE_PROJECT_NAME"); do
         docker rm --force "$id" >/dev/null 2>&1 || true
         for _ in {1..50}; do docker inspect "$id" >/dev/null 2>&1 || break; sleep 0.2; done
     done
@@ -78,8 +81,8 @@ refuse_second_run() {
 # Docker calls a paused container unhealthy, which would send its user to look for a bad configuration.
 refuse_paused() {
     local paused
-    paused=$(docker ps --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" --filter status=paused \
-        --format '{{.Label "com.docker.compose.service"}} {{.Names}}' | grep -E "^($(IFS='|' && echo "${SERVICES[*]}")) " | sort) || return 0
+    paused=$(services --filter status=paused --format '{{.Label "com.docker.compose.service"}} {{.Names}}' |
+        grep -E "^($(IFS='|' && echo "${SERVICES[*]}")) " | sort) || return 0
     die "$(awk '{printf "%sThe service %s is paused, so it answers no requests.", (NR > 1 ? " " : ""), $1}' <<<"$paused")" \
         "Run 'docker unpause$(awk '{printf " %s", $2}' <<<"$paused")', and then this command again."
 }
@@ -87,7 +90,7 @@ refuse_paused() {
 # After `docker unpause`, a container stays unhealthy until its next health check, though none has failed.
 await_unpaused() {
     local id
-    for id in $(docker ps -q --filter "label=$PROJECT_LABEL=$(given COMPOSE_PROJECT_NAME)" --filter status=running --filter health=unhealthy); do
+    for id in $(services --quiet --filter status=running --filter health=unhealthy); do
         while [ "$(docker inspect "$id" --format '{{.State.Status}} {{.State.Health.Status}} {{.State.Health.FailingStreak}}')" = "running unhealthy 0" ]; do
             sleep 0.5
         done
@@ -102,7 +105,7 @@ explain_service() {
     [ "$2" != failed ] || die_with_log "The service $service ended while starting." "Its last lines, above, give the cause."
     docker inspect "$id" --format '{{range .State.Health.Log}}{{.Output}}{{end}}' | tail -n 2 >>"$SCRATCH/log"
     die_with_log "The service $service did not become healthy." \
-        "Undo recent changes to swift-conf/ or compose.yaml, or give Docker more memory. 'docker compose logs $service' shows more."
+        "Undo recent changes to swift-conf/ or compose.yaml, or give Docker more memory. '$TYPED logs $service' shows more."
 }
 
 explain_failed_start() {
@@ -122,25 +125,39 @@ explain_failed_start() {
         fi
         case $state in failed | unhealthy) explain_service "$service" "$state" ;; esac
     done
-    die_with_log "The cluster did not start." "The lines above say why. 'docker compose down' gives a fresh start and keeps the data."
+    die_with_log "The cluster did not start." "The lines above say why. '$TYPED down' gives a fresh start and keeps the data."
 }
 
-# The runner builds every variant but the standing proxies' two.
-build_storage() {
-    is_set SWIFTLAB_STORAGE_VARIANT || return 0
-    compose run --rm -T --no-deps runner build "$(given SWIFTLAB_STORAGE_VARIANT)" >&2 </dev/null
+# Prints what changes whenever `compose up` would have something to do. It reruns the layout and the rings too.
+describe_cluster() {
+    {
+        services --quiet --filter health=healthy | sort
+        compose config 2>&1 </dev/null || true
+        docker info --format '{{.NCPU}}'
+        fingerprint "$SWIFTLAB_MEMCACHED_BASE $(echo "$SWIFTLAB_IMAGES"-{runner,swift:{cpython,pypy,"$SWIFTLAB_STORAGE_VARIANT"}})" swift-conf
+    } | cksum
 }
 
 start_cluster() {
-    local service state
+    local service state note=/dev/shm/started-as
     refuse_paused
     await_unpaused
-    build_storage
-    cluster_is_up || say "Starting the cluster"
-    compose up --detach --no-build "${SERVICES[@]}" >"$SCRATCH/log" 2>&1 </dev/null || explain_failed_start
+    # The runner builds every variant but the standing proxies' two.
+    if [ "$SWIFTLAB_STORAGE_VARIANT" != cpython ]; then
+        make_runner build "$SWIFTLAB_STORAGE_VARIANT"
+        follow_runner >&2
+    fi
+    if cluster_is_up; then
+        [ "$(describe_cluster)" != "$(docker exec "$(container_of storage1)" cat $note 2>/dev/null)" ] || return 0
+    else
+        say "Starting the cluster"
+    fi
+    compose_on_network up --detach --no-build "${SERVICES[@]}" || explain_failed_start
     for service in "${SERVICES[@]}"; do
         # The health check's own limits end this wait.
         while state=$(state_of "$service") && [ "$state" = starting ]; do sleep 0.5; done
         [ "$state" = healthy ] || explain_service "$service" "${state:-failed}"
     done
+    # The note is kept in a container's memory, so that it cannot outlast the cluster.
+    describe_cluster | docker exec --interactive "$(container_of storage1)" tee $note >/dev/null
 }

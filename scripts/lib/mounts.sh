@@ -1,23 +1,33 @@
 # shellcheck shell=bash
-# Shows the user's folders to a container at their own paths, so that paths work as typed and read the
-# same in messages. Fills $MOUNTS with Docker's options.
+# Shows the user's files to a container at their own paths, so that paths work as typed and read the
+# same in messages. Fills $MOUNTS and $VARIABLES with Docker's options.
 
-MOUNTS=(-e SWIFTLAB_LAUNCHED=1)
+MOUNTS=()
+VARIABLES=(-e SWIFTLAB_LAUNCHED=1 -e "SWIFTLAB_USER_HOME=${HOME:-}")
+NETWORK=lab
 
-mount_folder() {
-    case $1 in
-        *:*) die "Docker cannot mount $1, because of the colon in its name." "Use another folder." 2 ;;
+# Usage: mount_path SOURCE TARGET rw|ro
+mount_path() {
+    local known
+    case $1$2 in *:*) die "Docker cannot mount $1, because of the colon in its name." "Use another name." 2 ;; esac
+    case $2 in
         / | /bin | /dev | /etc | /lab | /lib | /opt | /proc | /sys | /usr | /usr/bin | /usr/lib | /usr/local | /usr/local/bin | /var | /var/lib)
-            die "The runner cannot work directly in $1." "Use a folder inside it, or elsewhere." 2 ;;
+            die "The runner cannot work directly in $2." "Use a folder inside it, or elsewhere." 2 ;;
     esac
-    case "${MOUNTS[*]} " in *" $1:$1 "*) ;; *) MOUNTS+=(--volume "$1:$1") ;; esac
+    for known in ${MOUNTS[@]+"${MOUNTS[@]}"}; do
+        [[ $known != *:"$2":r[ow] ]] || return 0
+    done
+    MOUNTS+=(--volume "$1:$2:$3")
 }
 
-# The current folder, and the folder of each argument that is a path outside it or leads there by a link.
+# The whole host is never mounted. The runner will report that the path is not there.
+mount_folder() { [ "$1" = / ] || mount_path "$1" "$1" rw; }
+
+# Mounts the current folder, and the folder of each argument that is a path outside it or leads there by a link.
 mount_arguments() {
     local argument path folder here
     here=$(pwd -P)
-    mount_folder "$PWD"
+    mount_path "$PWD" "$PWD" rw
     for argument; do
         argument=${argument#--*=}
         case $argument in -[!-]*) argument=${argument#-?} ;; esac
@@ -26,82 +36,42 @@ mount_arguments() {
         while [ ! -e "$path" ]; do path=$(dirname -- "$path"); done
         folder=$(readlink -f -- "$path" 2>/dev/null) || folder=$here
         [ -d "$folder" ] || folder=$(dirname -- "$folder")
-        case $folder/ in "$here"/*) ;; *) mount_folder_unless_root "$folder" ;; esac
+        case $folder/ in "$here"/*) ;; *) mount_folder "$folder" ;; esac
 
         case $argument in /* | *../* | ..) ;; *) continue ;; esac
         [ -d "$path" ] || path=$(dirname -- "$path")
-        mount_folder_unless_root "$(cd -- "$path" && pwd)"
+        mount_folder "$(cd -- "$path" && pwd)"
     done
 }
 
-# Usage: mount_named_folders FILE   Those that an experiment, or a saved plan, builds its variants from.
-mount_named_folders() {
-    local named here
-    here=$(cd -- "$(dirname -- "$1")" && pwd)
-    while IFS= read -r named; do
-        case $named in \~ | \~/*) named=$HOME${named#\~} ;; /*) ;; *) named=$here/$named ;; esac
-        [ ! -d "$named" ] || mount_checkout "$named"
-    done < <(tr -d '\0' <"$1" | grep -aoE "(swift_source|middleware_folder)\"? *[=:] *(\"[^\"]*\"|'[^']*')" |
-        sed -E -e 's/^[^=:]*[=:] *.//' -e 's/.$//')
+# Usage: meet_need KIND NAME TARGET   src/swiftlab/app/needs.py describes the kinds.
+meet_need() {
+    case $1 in
+        file) [ ! -f "$2" ] || mount_path "$(cd -P -- "$(dirname -- "$2")" && pwd)/${2##*/}" "$3" ro ;;
+        folder) [ ! -d "$2" ] || mount_path "$(cd -P -- "$2" && pwd)" "$3" ro ;;
+        variable) VARIABLES+=(-e "$2") ;;
+        network) NETWORK=$2 ;;
+    esac
 }
 
-# A linked work tree keeps its history in another folder.
-mount_checkout() {
-    mount_arguments "$1"
-    [ ! -f "$1/.git" ] || mount_arguments "$(sed -n 's|^gitdir: \(.*\)/worktrees/[^/]*$|\1|p' "$1/.git")"
-}
-
-# Passed on by name alone, which keeps their values off Docker's command line.
-credential_names() { compgen -e | grep -E '^(ST|OS)_' || true; }
-
-# One file, read-only. Its folder may hold much else, as ~/.config or /etc/ssl do.
-mount_file() {
-    local file=$1
-    case $file in \~/*) file=${HOME:-}${file#\~} ;; esac
-    [ -f "$file" ] || return 0
-    file=$(cd -- "$(dirname -- "$file")" && pwd)/$(basename -- "$file")
-    case $file in *:*) die "Docker cannot mount $file, because of the colon in its name." "Use another name." 2 ;; esac
-    case "${MOUNTS[*]} " in *" $file:$file:ro "*) ;; *) MOUNTS+=(--volume "$file:$file:ro") ;; esac
-}
-
-# A clouds.yaml or the like, with the certificates and keys that it names.
-mount_cloud_file() {
-    local named
-    mount_file "$1"
-    [ -f "$1" ] && [ -r "$1" ] || return 0
-    while IFS= read -r named; do mount_file "$named"; done < <(
-        tr -d '\0\r' <"$1" | grep -aoE "(^|[ {,\"'])(cacert|cert|key)[\"']? *: *(\"[^\"]*\"|'[^']*'|[^,}#]*)" |
-            sed -E -e 's/^[^:]*: *//' -e 's/ *$//' -e "s/^[\"'](.*).\$/\\1/"
-    )
-}
-
-# Usage: mount_credentials [ARGUMENT...]   Passes on the variables and the files that a login may need.
-mount_credentials() {
-    local variable folder file folders='' wants_cloud=false
-    case " $* " in *" --os-cl"*) wants_cloud=true ;; esac
-    for variable in $(credential_names); do
-        MOUNTS+=(-e "$variable")
-        case $variable in
-            OS_CLOUD*) wants_cloud=true ;;
-            OS_CACERT* | OS_CERT* | OS_KEY | OS_KEY_*) mount_file "${!variable}" ;;
-            OS_CLIENT_CONFIG_FILE* | OS_CLIENT_SECURE_FILE*) mount_cloud_file "${!variable}" ;;
-        esac
+# Usage: meet_needs PROGRAM ARGUMENT...   Asks the runner what a command needs beyond its arguments.
+# A file that it then sees may name others, so it is asked again after each new mount.
+meet_needs() {
+    local kind name target mounted=0 given=("${VARIABLES[@]}") offered=(-e XDG_CONFIG_HOME)
+    # Variables go by name alone, which keeps their values off Docker's command line.
+    for name in $(compgen -e ST_; compgen -e OS_); do offered+=(-e "$name"); done
+    while [ ${#MOUNTS[@]} != "$mounted" ]; do
+        mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}")
+        docker run --rm --network none --log-driver none --workdir "$PWD" --volume "$ROOT/src:/lab/src:ro" "${MOUNTS[@]}" \
+            "${given[@]}" "${offered[@]}" --entrypoint python "$SWIFTLAB_IMAGES-runner" -P -m swiftlab.app.needs "$@" \
+            >"$SCRATCH/needs" 2>"$SCRATCH/log" </dev/null || die_with_log "The runner did not start." "The lines above say why."
+        while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' target; do
+            meet_need "$kind" "$name" "$target"
+        done <"$SCRATCH/needs"
     done
-    $wants_cloud || return 0
-    # Where OpenStack's clients look, in their order. The runner's own home is not the user's.
-    for folder in "$PWD" "${XDG_CONFIG_HOME:-${HOME:-}/.config}/openstack" "${HOME:-}/Library/Application Support/openstack" \
-        "${HOME:-}/.config/openstack" /etc/xdg/openstack /etc/openstack; do
-        [ -d "$folder" ] || continue
-        folders+=${folders:+:}$folder
-        for file in "$folder"/{clouds,secure,clouds-public}.{yaml,yml,json}; do mount_cloud_file "$file"; done
-    done
-    MOUNTS+=(-e "SWIFTLAB_CLOUD_FOLDERS=$folders" -e "SWIFTLAB_USER_HOME=${HOME:-}")
 }
 
-# The mount would be the whole host; the runner will report that the path is not there.
-mount_folder_unless_root() { [ "$1" = / ] || mount_folder "$1"; }
-
-# Who the files that a container writes should belong to, as it must name them.
+# Prints the user and group that should own what a container writes, as the container must name them.
 owner() {
     case $(docker info --format '{{.SecurityOptions}}') in
         # Rootless Docker already maps the container's root to this user.

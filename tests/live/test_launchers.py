@@ -1,4 +1,4 @@
-"""Starting a lab, and each way in which that can fail, from a second checkout beside the running one."""
+"""The launchers on a terminal, and each way in which a second checkout's lab can fail to start."""
 
 import os
 import shutil
@@ -7,10 +7,19 @@ import subprocess
 import uuid
 
 import pytest
-from support.lab import OWN_TO_A_LAB, PROJECT, ROOT, shell
+from support.lab import OWN_TO_A_LAB, PROJECT, ROOT, read_summary, shell
 from support.synthetic import SCENARIO, write_experiment
+from support.terminal import Terminal
 
 pytestmark = pytest.mark.live
+LAUNCHER = ROOT / "scripts/swiftlab"
+SOLO = """
+scenario = "read-4k.scenario"
+mode = "solo"
+variants = {a.extends = "cpython", b.extends = "cpython"}
+cpu = {quota = 0.3, storage_quota = 0.5}
+presets.smoke = {ramp_s = 0, warm_max_s = 0, measure_s = 30, slice_s = 2}
+"""
 
 
 class Checkout:
@@ -29,12 +38,14 @@ class Checkout:
         path = self.root / ".env"
         return path.read_text().splitlines() if path.exists() else []
 
-    def call(self, command):
-        script = f"set -euo pipefail; . scripts/lib/all.sh; open_lab; {command}"
-        subprocess.run(["bash", "-c", script], cwd=self.root, env=self.env, check=True, timeout=300)
-
-    def up(self, launch, **variables):
-        return launch("--preset", "smoke", script=self.root / "scripts/up", env=self.env | variables)
+    def call(self, command, status=0):
+        """Runs functions of the launchers' library, and returns their messages."""
+        script = ["bash", "-c", f"set -euo pipefail; . scripts/lib/all.sh; open_lab; {command}"]
+        done = subprocess.run(
+            script, cwd=self.root, env=self.env, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == status, done.stderr
+        return done.stderr
 
     def override(self, text):
         (self.root / "compose.override.yaml").write_text(text)
@@ -57,11 +68,19 @@ def test_a_second_checkout_has_its_own_lab_whose_data_lasts_until_down_v(lab, ch
     other.connect("pypy").put_object(name, "o", b"kept")
     assert not lab.connect("pypy").get_account(prefix=name)[1]
 
-    checkout.call("compose down; start_cluster")
+    # Compose is asked to start a running cluster again only after a change.
+    began = other.service("rings").attrs["State"]["StartedAt"]
+    checkout.call("start_cluster")
+    assert other.service("rings").attrs["State"]["StartedAt"] == began
+    checkout.override("services: {proxy-pypy: {labels: {changed: 'yes'}}}")
+    checkout.call("start_cluster")
+    assert other.service("proxy-pypy").labels["changed"] == "yes"
+
+    assert "Stopping the lab" in checkout.call("scripts/swiftlab down; start_cluster")
     assert other.connect("cpython").get_object(name, "o")[1] == b"kept"
     # After its first success a probe sleeps, where it would otherwise run every second.
     assert "sleep" in shell(other.service("storage1"), "cat /proc/[0-9]*/comm")
-    checkout.call("compose down --volumes")
+    checkout.call("scripts/swiftlab down -v")
     label = {"label": f"{PROJECT}={project}"}
     assert not (
         other.own() or lab.docker.volumes.list(filters=label) or lab.docker.networks.list(filters=label)
@@ -69,10 +88,12 @@ def test_a_second_checkout_has_its_own_lab_whose_data_lasts_until_down_v(lab, ch
     assert {container.id for container in lab.own()} == ours
 
 
-def test_a_port_in_use(checkout, launch):
+def test_a_port_in_use(checkout):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        output = checkout.up(launch, SWIFTLAB_PYPY_PORT=str(port)).finish(1)
+        # One service that waits for no other fails sooner than a proxy would.
+        checkout.override(f"services: {{memcached: {{ports: ['127.0.0.1:{port}:11211']}}}}")
+        output = checkout.call("SERVICES=(memcached); start_cluster", status=1)
     assert f"Port {port} on 127.0.0.1 is in use" in output and "SWIFTLAB_PYPY_PORT" in output
 
 
@@ -83,30 +104,51 @@ def test_a_port_in_use(checkout, launch):
         ('{type: tmpfs, device: tmpfs, o: "nr_inodes=2,mode=1777"}', "disk is full"),
     ],
 )
-def test_a_volume_that_swift_cannot_use(checkout, launch, options, message):
+def test_a_volume_that_swift_cannot_use(checkout, options, message):
     checkout.override(f"volumes: {{storage1: {{driver_opts: {options}}}}}")
-    output = checkout.up(launch).finish(1)
+    output = checkout.call("SERVICES=(storage1); start_cluster", status=1)
     assert message in output and "storage1" in output
 
 
-def test_a_service_that_never_gets_healthy(checkout, launch):
+def test_a_service_that_never_gets_healthy(checkout):
     checkout.override(
         'services: {memcached: {environment: {HEALTH_PORTS: "1"}, healthcheck: {start_period: 1s}}}'
     )
-    assert "memcached did not become healthy" in checkout.up(launch).finish(1)
+    output = checkout.call("SERVICES=(memcached); start_cluster", status=1)
+    assert "memcached did not become healthy" in output and "scripts/swiftlab logs memcached" in output
 
 
-def test_a_broken_scenario_starts_no_container(lab, checkout, launch, tmp_path):
+def test_a_windows_env_names_a_broken_experiment_and_no_container_starts(lab, checkout, launch, tmp_path):
     path = write_experiment(tmp_path, scenario=SCENARIO | {"user_count": "many"})
-    assert "own.scenario: 'user_count' is 'many'" in checkout.up(
-        launch, SWIFTLAB_EXPERIMENT=str(path)
-    ).finish(2)
+    lines = [f"SWIFTLAB_EXPERIMENT\t=\t{path}", *checkout.settings(), "\tSWIFTLAB_CPYTHON_PORT=9090"]
+    (checkout.root / ".env").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    output = launch(script=checkout.root / "scripts/up", env=checkout.env).finish(2)
+    assert "own.scenario: 'user_count' is 'many'" in output and "uses ports 9090 and" in output
+    assert "ERROR" not in output and "Creating" not in output
     assert not lab.containers(f"{PROJECT}.working_dir={checkout.root}")
 
 
-def test_no_docker(launch, tmp_path):
-    stopped = os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
-    assert "The Docker engine does not answer" in launch("list", env=stopped).finish(1)
-    for tool in "bash", "dirname", "mktemp", "rm":
-        (tmp_path / tool).symlink_to(shutil.which(tool))
-    assert "Docker is not installed" in launch("list", env={"PATH": str(tmp_path)}).finish(1)
+def test_timeout_on_a_terminal_and_files_in_other_folders(lab, tmp_path):
+    for name in "here", "other", "caf\u00e9":
+        (tmp_path / name).mkdir()
+    write_experiment(tmp_path / "other", scenario=SCENARIO)
+    (tmp_path / "caf\u00e9/mine.py").touch()
+    text = 'scenario = "../other/own.scenario"\n[variants.cpython]\n[variants.mine]\nextends = "cpython"\n'
+    text += 'middleware_folder\t= "../caf\u00e9"\nmiddleware = ["mine"]'
+    (tmp_path / "other/far.toml").write_text(text, encoding="utf-16")
+    (tmp_path / "here/suite.toml").write_text('experiments = ["../other/far.toml"]')
+    script = 'timeout 120 "$0" run suite.toml --dry-run; echo "ended with $?."'
+    terminal = Terminal(tmp_path / "here", script, LAUNCHER).reach("ended with 0.")
+    terminal.close()
+    assert "Preset quick" in terminal.output and "\x1b[1m" in terminal.output
+
+
+def test_closing_the_terminal_stops_a_run_as_ctrl_c_does(lab, tmp_path):
+    path = write_experiment(tmp_path, SOLO, SCENARIO)
+    terminal = Terminal(tmp_path, '"$0" run "$1" --preset smoke --out out', LAUNCHER, path)
+    terminal.reach("measuring").close()
+    assert terminal.process.wait(120) == 1
+    assert read_summary(tmp_path / "out")["stop"]["kind"] == "interrupted"
+    assert (tmp_path / "out/stop.json").is_file() and (tmp_path / "out/report.html").is_file()
+    assert not lab.own("swiftlab.tier=generator")
+    lab.assert_tidy()

@@ -1,12 +1,14 @@
-"""Builds the optional images, each only when what goes into it has changed."""
+"""Builds every image that compose.yaml does not, each only when what goes into it has changed."""
 
 import hashlib
 import io
 import os
 import re
 import tarfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,8 @@ STAND_IN = "swiftlab-stand-in"
 # Compose hands the runner these from Docker's client configuration, as that client does to a build.
 NETWORK_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 QUOTED_LINES = 20
+PROGRESS_EVERY_S = 30
+BUILD_REMEDY = "If a download failed behind a proxy, put its CA in images/ca/."
 # PyPy's images also have Debian's python3, and CPython 2.7's too.
 FIND_PYTHON = "command -v pypy3 || command -v pypy || command -v python || command -v python3 || true"
 
@@ -59,7 +63,7 @@ def archive_of(files: Files) -> io.BytesIO:
 
 
 def telling_lines(log: str) -> list[str]:
-    """The end of the failed step, less the builder's own lines, colours and secrets."""
+    """Returns the end of the failed step, less the builder's own lines, colours and secrets."""
     step = re.split(r"(?m)^ ---> Running in \w+$", log)[-1]
     lines = re.sub(r"\x1b\[\d*m", "", step).splitlines()
     lines = [line for line in lines if line.strip() and not line.startswith("Removing intermediate")]
@@ -77,21 +81,46 @@ class Builder:
             return details
         raise LabError(f"There is no image {name}.", remedy)
 
-    def _build(self, name: str, what: str, files: Files, base: str, arguments: dict[str, str]) -> None:
-        """The image carries a fingerprint of all that went into it."""
+    @contextmanager
+    def _showing_progress(self, what: str) -> Iterator[None]:
+        began, done = time.monotonic(), threading.Event()
+
+        def remind() -> None:
+            while not done.wait(PROGRESS_EVERY_S):
+                self._say(f"Building {what}: {time.monotonic() - began:.0f} s so far")
+
+        self._say(f"Building {what}, which can take a few minutes")
+        threading.Thread(target=remind, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _build(
+        self,
+        name: str,
+        what: str,
+        files: Files,
+        base: str,
+        arguments: dict[str, str],
+        remedy: str = BUILD_REMEDY,
+    ) -> None:
+        """Builds an image, unless its label shows that it was built from the same inputs."""
         inputs = (self.inspect(base)["Id"], sorted(files.items()), arguments)
         fingerprint = hashlib.sha256(repr(inputs).encode()).hexdigest()
         known = self._cluster.inspect_image(name)
         if known and (known["Config"]["Labels"] or {}).get(FINGERPRINT) == fingerprint:
             return
 
-        self._say(f"Building {what}, which can take a few minutes")
         proxies = {key: value for key, value in os.environ.items() if key.lower() in NETWORK_PROXIES}
-        log = self._cluster.build(archive_of(files), name, proxies | arguments, {FINGERPRINT: fingerprint})
+        with self._showing_progress(what):
+            log = self._cluster.build(
+                archive_of(files), name, proxies | arguments, {FINGERPRINT: fingerprint}
+            )
         if log is not None:
             raise LabError(
                 f"The build of {what} failed.",
-                "Its last lines follow. If a download failed behind a proxy, put its CA in images/ca/."
+                f"Its last lines follow. {remedy}"
                 + "".join(f"\n  build | {line}" for line in telling_lines(log)),
                 "unavailable",
             )
@@ -105,14 +134,13 @@ class Builder:
     def _base(self, variant: Variant, wanted: str) -> str:
         if self._cluster.inspect_image(wanted):
             return wanted
-        recipe = read_toml(home() / "images/stand-ins/recipes.toml").get(wanted)
+        stand_in = read_toml(home() / "images/stand-ins/optional.toml").get(wanted)
         # Only in a lab that has found no registry: a stand-in must not slip in over a passing refusal.
-        if recipe and self._debian().startswith(f"{STAND_IN}:"):
-            name = f"{STAND_IN}:{recipe['package']}-{recipe['suite']}"
-            mirror = os.environ.get("SWIFTLAB_DEBIAN_MIRROR", "")
-            arguments = {"DEBIAN_BASE": self._debian(), "MIRROR": mirror}
-            arguments |= {"SUITE": recipe["suite"], "NAME": recipe["package"]}
-            files = _shipped("*", home() / "images/stand-ins")
+        if stand_in and self._debian().startswith(f"{STAND_IN}:"):
+            name, mirror = f"{STAND_IN}:{stand_in}", os.environ.get("SWIFTLAB_DEBIAN_MIRROR", "")
+            arguments = {"DEBIAN_BASE": self._debian(), "NAME": stand_in, "MIRROR": mirror}
+            files = _shipped("stand-ins/*", home() / "images") | _shipped("ca/*", home() / "images")
+            files["Dockerfile"] = files["stand-ins/Dockerfile"]
             self._build(name, f"a stand-in for {wanted}", files, self._debian(), arguments)
             return name
         self._say(f"Pulling {wanted}")
@@ -148,7 +176,7 @@ class Builder:
         return name
 
     def variant(self, variant: Variant) -> tuple[str, dict[str, str]]:
-        """The image's name, and what tells the state of the user's own code in it."""
+        """Builds a variant's image. Returns its name, and the identity of each source tree in it."""
         runtime, own, identities = self._runtime(variant), Files(), {}
         if variant.image_tag == variant.runtime:
             return runtime, {}
@@ -178,12 +206,18 @@ class Builder:
         return name, identities
 
     def named(self, variant: Variant) -> None:
-        """Also tags a shipped variant's image with its name, by which compose.yaml finds it."""
+        """Builds a shipped variant's image, and tags it with the name by which compose.yaml finds it."""
         self._cluster.tag(self.variant(variant)[0], self._repository, variant.name)
 
     def toolbox(self) -> str:
         name, base = f"{self._cluster.image_prefix}-toolbox", self._debian()
         self._build(name, "the toolbox", _folder("toolbox"), base, {"BASE": base})
+        return name
+
+    def ssbench(self) -> str:
+        name, base = f"{self._cluster.image_prefix}-ssbench", f"{self._repository}:cpython"
+        remedy = "Not every package index serves it: name a copy of your own with --ssbench-master PATH."
+        self._build(name, "upstream ssbench", _folder("ssbench"), base, {"BASE": base}, remedy)
         return name
 
     def tools(self) -> str:

@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Runs one `swiftlab` command in the runner container, after building and starting what it needs.
+
+# Compose mixes its own lines into a container's output, stops on a terminal that it may not read, and
+# kills the container when the terminal closes. So it only makes the runner, and Docker runs it.
+# `compose run` cannot make a container without starting it, so the first start ends at once, with this status.
+MADE=75
+ENTRY="mkdir /usr/lib/swiftlab/made 2>/dev/null && exit $MADE; exec python -P -m swiftlab \"\$@\""
+
+# Usage: make_runner ARGUMENT...   Sets $RUNNER to the container's name.
+make_runner() {
+    RUNNER=$COMPOSE_PROJECT_NAME-runner-$$-$RANDOM
+    local size status=0 options=(-T --no-deps --name "$RUNNER" --workdir "$PWD" --entrypoint sh "${VARIABLES[@]}"
+        -e "SWIFTLAB_RUNNER=$RUNNER" -e "SWIFTLAB_OWNER=$(owner)" -e "SWIFTLAB_TYPED=$TYPED" ${MOUNTS[@]+"${MOUNTS[@]}"})
+    # The container has no terminal of its own, so it is told about the user's.
+    if [ -t 1 ] && [ -t 2 ]; then
+        options+=(-e TTY_COMPATIBLE=1 -e "TERM=${TERM:-xterm}" -e "NO_COLOR=${NO_COLOR:-}")
+        size=$(stty size <&2) && [ "${size#* }" != 0 ] && options+=(-e "LINES=${size% *}" -e "COLUMNS=${size#* }")
+    fi
+    compose_on_network run "${options[@]}" runner -c "$ENTRY" - "$@" || status=$?
+    [ $status = $MADE ] || die_with_log "The runner did not start." "The lines above say why."
+}
+
+# Usage: interrupt_runner CONTAINER FOLLOWER_PID
+# A closing terminal and `timeout` each send their signal twice, and a second one would skip the clean-up.
+interrupt_runner() {
+    trap '' INT TERM HUP
+    # The runner takes TERM as Ctrl-C. It may not have started yet.
+    until docker kill --signal TERM "$1" >/dev/null 2>&1 || ! kill -0 "$2" 2>/dev/null; do sleep 0.2; done
+}
+
+# Runs the container that make_runner made, shows its output, and returns its status.
+follow_runner() {
+    local follower runner=$RUNNER interrupted=false
+    RUNNER=''
+    # Job control shields the follower from the signals that the terminal sends.
+    set -m
+    {
+        # This ends early if the terminal closes.
+        docker start --attach "$runner" || true
+        docker wait "$runner" >"$SCRATCH/status"
+        docker rm "$runner" >/dev/null
+    } </dev/null &
+    set +m
+    follower=$!
+    trap 'interrupted=true; interrupt_runner "$runner" $follower' INT TERM HUP
+    until wait; do trap 'interrupt_runner "$runner" $follower' INT; done
+    exit_on_signals
+    # An interrupted step must not be followed by the next one, even if it had just succeeded.
+    ! $interrupted || [ "$(cat "$SCRATCH/status")" != 0 ] || return 130
+    return "$(cat "$SCRATCH/status")"
+}
+
+# Bad input should not have to wait for a cluster.
+check_input() {
+    local status=0
+    make_runner "$@" --dry-run
+    follow_runner >"$SCRATCH/checked" 2>&1 || status=$?
+    [ $status = 0 ] || { cat "$SCRATCH/checked" >&2; exit $status; }
+}
+
+# Usage: launch COMMAND [ARGUMENT...]
+launch() {
+    local argument reads_inputs=false needs_cluster=false
+    case $1 in run | profile | gate | serve) reads_inputs=true needs_cluster=true ;; esac
+    for argument; do
+        case $argument in --help | -h | --dry-run | --stop) needs_cluster=false ;; esac
+    done
+
+    mount_arguments "$@"
+    if $needs_cluster; then
+        refuse_second_run
+        build_lab
+    else
+        build_runner
+    fi
+    if $reads_inputs; then meet_needs swiftlab "$@"; fi
+    if $needs_cluster; then
+        cluster_is_up || check_input "$@"
+        start_cluster
+        if [ "$NETWORK" = host ]; then COMPOSE_FILES+=(-f "$ROOT/compose.host.yaml"); fi
+    fi
+    make_runner "$@"
+    follow_runner
+}
