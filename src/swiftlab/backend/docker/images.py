@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from swiftlab.backend.docker.builder import Builder, environment_of
 from swiftlab.backend.docker.cluster import Cluster, Member
-from swiftlab.model.errors import LabError, typed
+from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Plan, Variant
 from swiftlab.model.saved import Image
 
@@ -45,11 +45,7 @@ class Images:
 
     def _ssbench(self, own: str | None) -> Image:
         """The user's own ssbench-master runs on the CPython image, which has a Python 2.7 to offer."""
-        prefix = self._cluster.image_prefix
-        name = f"{prefix}-swift:cpython" if own else f"{prefix}-ssbench"
-        self._builder.inspect(
-            name, f"`{typed()} run --driver ssbench` builds it. Or name your own with --ssbench-master."
-        )
+        name = f"{self._cluster.image_prefix}-swift:cpython" if own else self._builder.ssbench()
         command = ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"]
         output = self._cluster.run_once(name, command, user="0", volumes=installation(own))
         if not (version := re.search(r"\(ssbench\) version (\S+)", output)):
