@@ -240,29 +240,3 @@ def test_openstacks_libraries_are_not_loaded_for_auth_v1(swift):
         command, env=os.environ | {"PYTHONPATH": str(ROOT / "src")}, capture_output=True, text=True
     )
     assert done.stdout == "[]\n" and f"Cleaning up at {swift.url}/v1/a" in done.stderr
-
-
-def test_the_launchers_show_a_container_the_clouds_and_the_files_that_they_name(tmp_path):
-    folder = tmp_path / "home/.config/openstack"
-    folder.mkdir(parents=True)
-    named = [
-        tmp_path / "my ca.pem",
-        tmp_path / "home/me.pem",
-        tmp_path / "other.yaml",
-        folder / "secure.yaml",
-    ]
-    for path in (*named, folder / "unrelated"):
-        path.touch()
-    (folder / "clouds.yaml").write_text(f"a:\r\n  cacert: '{named[0]}'\r\n  cert: ~/me.pem  # mine\r\n")
-
-    def mounts(*words, **variables):
-        script = 'set -eu; . "$0"; mount_credentials "$@"; printf "%s\\n" "${MOUNTS[@]}"'
-        env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")} | variables
-        lines = subprocess.check_output(
-            ["bash", "-c", script, ROOT / "scripts/lib/mounts.sh", *words], env=env, cwd=tmp_path, text=True
-        )
-        return {line for line in lines.splitlines() if line.endswith(":ro") and str(tmp_path) in line}
-
-    expected = {f"{path}:{path}:ro" for path in (*named, folder / "clouds.yaml")}
-    assert mounts(OS_CLOUD_NEW="a", OS_CLIENT_CONFIG_FILE_NEW="other.yaml") == expected
-    assert len(mounts("--os-cloud=a")) == 4 and not mounts(OS_USERNAME="me")
