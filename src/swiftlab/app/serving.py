@@ -10,7 +10,7 @@ from swiftlab.backend.docker.objects import KEY, USER
 from swiftlab.engine import keystone
 from swiftlab.engine.proxies import await_health, quote_log, start_proxy
 from swiftlab.engine.proxylog import ProxyLog
-from swiftlab.model.errors import LabError
+from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Plan
 
 
@@ -20,7 +20,7 @@ def _keystone_variables(cluster: Cluster) -> dict[str, str]:
     except LabError:
         raise LabError(
             "This variant needs a Keystone, and none is running.",
-            "Start one with: docker compose --profile keystone up --detach keystone",
+            f"Start one with: {typed()} compose --profile keystone up --build --detach keystone",
         ) from None
     return {
         "OS_AUTH_URL": f"http://127.0.0.1:{cluster.published_port(auth, keystone.PORT)}/v3",

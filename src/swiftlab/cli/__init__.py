@@ -86,6 +86,7 @@ _add("compare", reporting.compare, "compare first second")
 _add("doctor", hosting.doctor, "doctor")
 _add("logs", hosting.logs, "logs storage1")
 _add("down", hosting.down, "down", "down -v")
+_add("compose", hosting.compose, "compose ps")
 _add("build", hosting.build)
 _add("layout", hosting.layout)
 

@@ -72,7 +72,7 @@ def build(variant: str) -> None:
 
 
 def _needs_launcher(command: str) -> LabError:
-    return LabError(f"`{command}` is the launcher's job.", f"Use `docker compose {command}`.")
+    return LabError(f"`{command}` is the launcher's job.", f"Use `{typed()} {command}`.")
 
 
 def logs(
@@ -87,6 +87,11 @@ def down(
 ) -> None:
     """Stop the lab and remove its containers. Images and results stay."""
     raise _needs_launcher("down")
+
+
+def compose(words: Annotated[list[str] | None, typer.Argument(help="Compose's own.")] = None) -> None:
+    """Run this host's Docker Compose on the lab, in whichever form it is installed."""
+    raise _needs_launcher("compose")
 
 
 def doctor() -> None:

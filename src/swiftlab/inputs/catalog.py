@@ -66,7 +66,7 @@ def _find_scenario(name: str, experiment: Path) -> Path:
     shipped = ", ".join(sorted(path.name for path in (home() / "scenarios").glob("*.scenario")))
     raise BadInput(
         f"{experiment}: 'scenario' is '{name}', and there is no such file.",
-        f"Give a file in the experiment's folder or under the current one, or a shipped one: {shipped}.",
+        f"Give its path from the experiment's folder, or a shipped one: {shipped}.",
     )
 
 

@@ -146,7 +146,7 @@ def _folder(named: str, beside: Path, where: str) -> Path:
     if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise BadInput(
             f"{where}: there is no folder {folder}.",
-            "Give its path from the experiment's folder. For a suite, keep it under the current folder.",
+            "Give its path from the experiment's folder.",
         )
     return folder
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from swiftlab.backend.docker.cgroups import read
 from swiftlab.backend.docker.state import STATE
+from swiftlab.model.errors import typed
 from swiftlab.model.saved import Finding
 
 CPU = "/sys/devices/system/cpu"
@@ -137,7 +138,7 @@ def _emulation(host: Host) -> Finding:
         "none" if native == host.machine else f"{host.machine} on {native}",
         native == host.machine,
         "An emulator retranslates a JIT's code, so the ratio would be the emulator's.",
-        "unset DOCKER_DEFAULT_PLATFORM; docker compose build --pull",
+        f"unset DOCKER_DEFAULT_PLATFORM; {typed()} compose build --pull",
     )
 
 
