@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 from support.lab import OWN_TO_A_LAB, ROOT
-from swiftlab.installed import MARK
 
 
 class Installed:

@@ -8,7 +8,7 @@ from swiftlab.backend.docker.client import Client
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.targets.proxy import OwnProxy
 from swiftlab.engine.targets.target import Servers
-from swiftlab.model.errors import LabError
+from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Plan
 
 
@@ -18,7 +18,7 @@ def _keystone_variables(lab: Lab, client: Client) -> dict[str, str]:
     except LabError:
         raise LabError(
             "This variant needs a Keystone, and none is running.",
-            "Start one with: docker compose --profile keystone up --detach keystone",
+            f"Start one with: {typed()} compose --profile keystone up --build --detach keystone",
         ) from None
     return {
         "OS_AUTH_URL": f"http://127.0.0.1:{client.published_port(auth, KEYSTONE_PORT)}/v3",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from swiftlab.backend import Member, installation
 from swiftlab.backend.docker.builder import Builder, environment_of
 from swiftlab.backend.docker.client import Client
-from swiftlab.model.errors import LabError, typed
+from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Plan, Variant
 from swiftlab.model.saved import Image
 
@@ -38,11 +38,7 @@ class Images:
 
     def _ssbench(self, own: str | None) -> Image:
         """The user's own ssbench-master runs on the CPython image, which has a Python 2.7 to offer."""
-        prefix = self._client.image_prefix
-        name = f"{prefix}-swift:cpython" if own else f"{prefix}-ssbench"
-        self._builder.inspect(
-            name, f"`{typed()} run --driver ssbench` builds it. Or name your own with --ssbench-master."
-        )
+        name = f"{self._client.image_prefix}-swift:cpython" if own else self._builder.ssbench()
         command = ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"]
         volumes = [f"{installation(own)}:{installation(own)}:ro"] if own else []
         output = self._client.run_once(name, command, user="0", volumes=volumes)
