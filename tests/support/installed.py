@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from support.lab import OWN_TO_A_LAB, ROOT
+from swiftlab.launcher.installed import MARK
 
 
 class Installed:

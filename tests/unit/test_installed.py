@@ -10,6 +10,7 @@ import pytest
 from support.installed import Installed
 
 import swiftlab
+from swiftlab.launcher.installed import MARK
 
 SAVED = Path(__file__).parents[1] / "data/format-1"
 
