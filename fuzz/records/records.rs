@@ -4,35 +4,10 @@
 
 #[path = "../../loadgen/src/import.rs"]
 mod import;
-#[path = "../../loadgen/src/record.rs"]
-mod record;
+#[path = "../../loadgen/src/outcome.rs"]
+mod outcome;
 #[path = "../../loadgen/src/unpack.rs"]
 mod unpack;
-
-// What record.rs names of the rest of the generator, whose network code is slow to build.
-mod account {
-    pub struct Answer {
-        pub reply: Reply,
-        pub retried: Vec<()>,
-        pub reconnects: u8,
-    }
-    pub struct Reply {
-        pub cause: crate::record::Cause,
-        pub first_byte_ns: u64,
-        pub end_ns: u64,
-        pub bytes: u64,
-    }
-}
-mod workload {
-    pub struct Job {
-        pub operation: i8,
-        pub object: Object,
-    }
-    pub struct Object {
-        pub number: u32,
-        pub class: u16,
-    }
-}
 
 use rmpv::Value;
 

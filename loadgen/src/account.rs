@@ -11,23 +11,26 @@ use hyper::{Method, Request, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::connection::{Connection, Endpoint, Reply};
-use crate::content::{CREATED, Check, Content, Source, UPDATED};
+use crate::content::{CREATED, Check, Content, Pattern, UPDATED};
+use crate::mix::mix;
+use crate::outcome::{Cause, Outcome};
 use crate::patience::is_rate_limit;
 use crate::plan::{BodyKind, Plan, Target};
-use crate::record::{Cause, Outcome};
+use crate::source::{Job, Object, Operation};
 use crate::tls::Connector;
 use crate::tokens::{Token, Tokens};
-use crate::workload::{Job, Object, Operation, mix};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
+/// Sets the seed of a user's token draws apart from that of its other draws.
+const TOKEN_DRAWS: &[u8] = b"tokens\xff";
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// A Swift account, and the proxies through which it is reached.
 pub struct Account {
     plan: &'static Plan,
-    /// Each with the account's path on it.
+    /// Each proxy, with the account's path on it.
     proxies: Vec<(Endpoint, String)>,
     storage_urls: &'static [String],
     tokens: Tokens,
@@ -64,19 +67,23 @@ impl Account {
     }
 
     fn content_key(&self, object: &Object) -> u64 {
-        mix((self.plan.seed, object.class, object.number))
+        mix(&[
+            &self.plan.seed.to_le_bytes(),
+            &object.class.to_le_bytes(),
+            &object.number.to_le_bytes(),
+        ])
     }
 
     fn content(&self, job: &Job) -> Content {
-        let source = match (self.plan.body, job.operation) {
-            (BodyKind::Random, _) => Source::Random {
+        let pattern = match (self.plan.body, job.operation) {
+            (BodyKind::Random, _) => Pattern::Random {
                 key: self.content_key(&job.object),
                 block: self.created.len(),
             },
-            (BodyKind::Fill, Operation::Update) => Source::Repeat(self.updated.clone()),
-            (BodyKind::Fill, _) => Source::Repeat(self.created.clone()),
+            (BodyKind::Fill, Operation::Update) => Pattern::Repeat(self.updated.clone()),
+            (BodyKind::Fill, _) => Pattern::Repeat(self.created.clone()),
         };
-        Content::new(source, job.size)
+        Content::new(pattern, job.size)
     }
 
     /// How a reply's body is checked, and the most bytes that it may have.
@@ -195,19 +202,20 @@ pub struct Client {
     role: Role,
     connections: Vec<Connection>,
     rng: Rng,
-    /// Apart from `rng`, so that the number of tokens changes no other draw.
+    /// Draws tokens. It is separate from `rng`, so that the number of tokens changes no other draw.
     token_rng: Rng,
 }
 
 impl Client {
     pub fn new(account: &'static Account, user: usize, role: Role) -> Self {
         let proxies = account.proxies.iter();
+        let (seed, user) = (account.plan.seed.to_le_bytes(), (user as u64).to_le_bytes());
         Self {
             account,
             role,
             connections: proxies.map(|proxy| Connection::new(&proxy.0)).collect(),
-            rng: Rng::with_seed(mix((account.plan.seed, user))),
-            token_rng: Rng::with_seed(mix((account.plan.seed, user, "tokens"))),
+            rng: Rng::with_seed(mix(&[&seed, &user])),
+            token_rng: Rng::with_seed(mix(&[&seed, &user, TOKEN_DRAWS])),
         }
     }
 

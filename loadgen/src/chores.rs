@@ -8,11 +8,11 @@ use hyper::header::CONTENT_LENGTH;
 use tokio::task::JoinSet;
 
 use crate::account::{Account, Answer, Call, Client, Role};
+use crate::outcome::Outcome;
 use crate::patience::{Patience, is_rate_limit};
 use crate::plan::{BodyKind, Plan};
-use crate::record::Outcome;
+use crate::source::{Job, Object};
 use crate::trouble::Trouble;
-use crate::workload::{Job, Object};
 
 /// Failures in a row after which a clean-up takes the server for gone.
 const CLEAN_UP_FAILURES: u32 = 3;
@@ -31,8 +31,8 @@ pub struct Chores {
 }
 
 impl Chores {
-    /// A failure ends a set-up at once. A clean-up goes on, and fails at its end, unless a rate limit
-    /// has outlasted its patience.
+    /// Takes all the steps. A failure ends a set-up at once. A clean-up goes on, and fails at its
+    /// end, unless a rate limit has outlasted its patience.
     pub async fn run(
         &self,
         steps: impl Iterator<Item = Step> + Send + 'static,
@@ -120,7 +120,8 @@ impl Worker {
         require_good(self.call(Call::MakeContainer(index)).await?)
     }
 
-    /// Keeps an object that an earlier run left, if it will do. Its content and expiry are unknown.
+    /// Stores an initial object, unless an earlier run left one of its size and its content and
+    /// expiry do not matter.
     async fn preload(&mut self, plan: &Plan, job: &Job) -> Result<(), Trouble> {
         if !plan.verify && plan.body == BodyKind::Fill && plan.delete_after_s.is_none() {
             let found = self.call(Call::FindObject(&job.object)).await?;

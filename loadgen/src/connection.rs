@@ -19,11 +19,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
+use crate::clock::now_ns;
 use crate::content::Content;
 use crate::inline::Inline;
 use crate::last_words::LastWords;
+use crate::outcome::{Cause, Outcome};
 use crate::plan::Plan;
-use crate::record::{Cause, Outcome, now_ns};
 use crate::tls::{Connector, Fault};
 
 /// A connection that is lost any later had been open when the request came, and so dropped it.
@@ -117,12 +118,12 @@ pub struct Reply {
 pub trait Reader: FnMut(&[u8], u64) -> Result<(), Outcome> {}
 impl<T: FnMut(&[u8], u64) -> Result<(), Outcome>> Reader for T {}
 
-/// Opens on first use, and again after any failure.
+/// A connection that opens on first use, and again after any failure.
 pub struct Connection {
     endpoint: &'static Endpoint,
     open: Option<Open>,
     moved_ns: Arc<AtomicU64>,
-    /// Left to run out and then set again, which is cheaper than setting it for every request.
+    /// The time-out's timer. It is set again only when it runs out, which is cheaper than each request.
     watchdog: Pin<Box<Sleep>>,
 }
 
@@ -199,7 +200,7 @@ impl Connection {
     }
 }
 
-/// `Err` means that the connection cannot be used again.
+/// Sends a request and reads its reply. `Err` means that the connection cannot be used again.
 async fn talk(
     sender: &mut http1::SendRequest<Content>,
     request: Request<Content>,

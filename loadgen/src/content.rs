@@ -10,8 +10,9 @@ use bytes::Bytes;
 use fastrand::Rng;
 use hyper::body::{Body, Frame, SizeHint};
 
-use crate::record::{Outcome, now_ns};
-use crate::workload::mix;
+use crate::clock::now_ns;
+use crate::mix::mix;
+use crate::outcome::Outcome;
 
 /// ssbench's fill bytes.
 pub const CREATED: u8 = b'A';
@@ -29,7 +30,12 @@ fn fill_random(key: u64, size: u64, offset: u64, mut out: &mut [u8]) {
     let (mut index, mut skip) = (offset / PAGE as u64, (offset % PAGE as u64) as usize);
     let mut page = [0; PAGE];
     while !out.is_empty() {
-        Rng::with_seed(mix((key, size, index))).fill(&mut page);
+        let seed = mix(&[
+            &key.to_le_bytes(),
+            &size.to_le_bytes(),
+            &index.to_le_bytes(),
+        ]);
+        Rng::with_seed(seed).fill(&mut page);
         if index == 0 {
             page[..LABEL].copy_from_slice(&(key ^ size).to_le_bytes());
         }
@@ -39,13 +45,14 @@ fn fill_random(key: u64, size: u64, offset: u64, mut out: &mut [u8]) {
     }
 }
 
-pub enum Source {
+/// What a body's bytes are made from.
+pub enum Pattern {
     Repeat(Bytes),
     Random { key: u64, block: usize },
 }
 
 pub struct Content {
-    source: Source,
+    pattern: Pattern,
     size: u64,
     sent: u64,
     /// Set to the time whenever the connection takes another block.
@@ -53,9 +60,9 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn new(source: Source, size: u64) -> Self {
+    pub fn new(pattern: Pattern, size: u64) -> Self {
         Self {
-            source,
+            pattern,
             size,
             sent: 0,
             moved_ns: None,
@@ -63,14 +70,14 @@ impl Content {
     }
 
     pub fn empty() -> Self {
-        Self::new(Source::Repeat(Bytes::new()), 0)
+        Self::new(Pattern::Repeat(Bytes::new()), 0)
     }
 
     fn next_block(&mut self) -> Bytes {
         let remaining = usize::try_from(self.size - self.sent).unwrap_or(usize::MAX);
-        let data = match &self.source {
-            Source::Repeat(block) => block.slice(..remaining.min(block.len())),
-            Source::Random { key, block } => {
+        let data = match &self.pattern {
+            Pattern::Repeat(block) => block.slice(..remaining.min(block.len())),
+            Pattern::Random { key, block } => {
                 let mut data = vec![0; remaining.min(*block)];
                 fill_random(*key, self.size, self.sent, &mut data);
                 data.into()
@@ -113,7 +120,7 @@ fn matches_random(key: u64, size: u64, offset: u64, data: &[u8]) -> bool {
     })
 }
 
-/// `letter` carries the body's first byte from one part to the next.
+/// Whether a part is all one fill letter. `letter` carries the body's first byte from one part to the next.
 fn matches_fill(letter: &mut Option<u8>, data: &[u8]) -> bool {
     let Some(first) = data.first() else {
         return true;
@@ -174,7 +181,7 @@ mod tests {
     const KEY: u64 = 0x0123_4567_89ab_cdef;
 
     fn random(size: u64, block: usize) -> Vec<u8> {
-        let mut content = Content::new(Source::Random { key: KEY, block }, size);
+        let mut content = Content::new(Pattern::Random { key: KEY, block }, size);
         let blocks = std::iter::from_fn(|| Some(content.next_block()).filter(|b| !b.is_empty()));
         blocks.flatten().collect()
     }

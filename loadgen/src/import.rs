@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use crate::record::{Cause, OUTCOMES, Outcome};
+use crate::outcome::{Cause, OUTCOMES, Outcome};
 use crate::unpack::{Stop, Value, array_length, map_length};
 
 /// ssbench's names for the operations.

@@ -36,7 +36,7 @@ pub struct Inline<D: Future> {
 }
 
 impl<D: Future + Unpin> Inline<D> {
-    /// Belongs to the calling task from then on.
+    /// Wraps a driver, which only the calling task may poll from then on.
     pub async fn new(driver: D) -> Self {
         let signal = Arc::new(Signal {
             task: std::future::poll_fn(|context| Poll::Ready(context.waker().clone())).await,
@@ -51,7 +51,7 @@ impl<D: Future + Unpin> Inline<D> {
         }
     }
 
-    /// `work` must wait for nothing but the driver.
+    /// Polls the driver and `work` in turn. `work` must wait for nothing but the driver.
     pub fn poll<W: Future>(&mut self, mut work: Pin<&mut W>) -> Poll<W::Output> {
         let mut poll_work = || work.as_mut().poll(&mut Context::from_waker(Waker::noop()));
         self.signal.polling.store(true, Relaxed);

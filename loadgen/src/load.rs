@@ -15,13 +15,15 @@ use tokio::time::{sleep, timeout};
 
 use crate::account::{Account, Answer, Call, Client, Role};
 use crate::chores::{Chores, Step};
+use crate::clock::{clock_ns, now_ns};
+use crate::outcome::Outcome;
 use crate::patience::Patience;
 use crate::plan::{Format, Phase, Plan};
-use crate::record::{Outcome, Record, clock_ns, now_ns};
+use crate::record::Record;
 use crate::schedule::Schedule;
+use crate::source::{Job, Operation, RequestSource};
 use crate::statfile::{StatFile, mark};
 use crate::trouble::Trouble;
-use crate::workload::{Job, Operation, Workload};
 
 /// Keeps users from spinning when the server is gone or the scenario has run out of objects.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -29,7 +31,7 @@ const SKIPS_BEFORE_PAUSE: u32 = 100;
 const WRITE_BYTES: usize = 1 << 16;
 const MAX_MARKS: usize = 2000;
 
-/// Counts are of recorded phases.
+/// The answer to every command. `ok`, `errors` and `skipped` count only recorded phases.
 #[derive(Clone, Default, Serialize)]
 pub struct Status {
     ok: u64,
@@ -52,7 +54,7 @@ pub struct Status {
 }
 
 struct State {
-    workload: Workload,
+    source: RequestSource,
     schedule: Schedule,
     /// Counts the phases.
     epoch: u64,
@@ -108,7 +110,7 @@ impl Load {
             .append(true)
             .open(&plan.records);
         let state = State {
-            workload: Workload::new(&plan.classes, plan.containers.len() as u32, plan.seed)
+            source: RequestSource::new(&plan.classes, plan.containers.len() as u32, plan.seed)
                 .with_popularity(plan.popularity),
             schedule: Schedule::default(),
             epoch: 0,
@@ -144,7 +146,7 @@ impl Load {
         self.state.lock().unwrap()
     }
 
-    /// A runtime for each thread: stealing work between them would cost more than it evens out.
+    /// Runs `work` on a runtime of its own. Sharing work between threads would cost more than it saves.
     fn on_new_thread(&'static self, work: impl Future<Output = Result<()>> + Send + 'static) {
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()
@@ -170,12 +172,12 @@ impl Load {
     }
 
     fn set_up(&'static self) {
-        let (plan, objects) = (self.plan, self.state().workload.stored());
+        let (plan, objects) = (self.plan, self.state().source.stored());
         if let Some(chores) = self.chores(plan.containers.len() + objects.len()) {
             let containers = (0..plan.containers.len() as u32).map(Step::Container);
             let preload = |object| {
                 let until_s = usable_until_s(plan, now_ns());
-                Step::Preload(self.state().workload.preload(object, until_s))
+                Step::Preload(self.state().source.preload(object, until_s))
             };
             self.on_new_thread(async move {
                 chores
@@ -192,7 +194,7 @@ impl Load {
     }
 
     pub fn clean_up(&'static self) {
-        let objects = self.state().workload.created();
+        let objects = self.state().source.created();
         if let Some(chores) = self.chores(objects.len()) {
             let (steps, plan) = (objects.into_iter().map(Step::Remove), self.plan);
             self.on_new_thread(
@@ -210,7 +212,7 @@ impl Load {
         }
     }
 
-    /// Every request that a status counts is in the records file.
+    /// Writes the pending records and gives the status, so the file holds every request counted.
     pub fn status(&self) -> Result<Status> {
         let mut state = self.state();
         state.write();
@@ -259,7 +261,7 @@ impl Load {
             }
 
             let until_s = usable_until_s(self.plan, now);
-            let drawn = self.state().workload.draw(whole_seconds(now), until_s);
+            let drawn = self.state().source.draw(whole_seconds(now), until_s);
             let mut job = match drawn {
                 Ok(job) => job,
                 Err(job) if client.is_none() => job,
@@ -296,7 +298,7 @@ impl Load {
         if reply.cause.outcome == Outcome::Ok && self.account.is_some() {
             match job.operation {
                 Operation::Create | Operation::Update => reply.bytes = job.size,
-                Operation::Read if !state.workload.has_had_size(&job.object, reply.bytes) => {
+                Operation::Read if !state.source.has_had_size(&job.object, reply.bytes) => {
                     reply.cause.outcome = Outcome::WrongLength;
                 }
                 _ => {}
@@ -312,7 +314,7 @@ impl Load {
             due_ns: phase.rate.map(|_| due_ns.min(start_ns)),
             start_ns,
         };
-        state.workload.finish(job, record.is_good());
+        state.source.finish(job, record.is_good());
         if !phase.recorded {
             state.totals.unrecorded += 1;
             return;

@@ -8,22 +8,25 @@
 
 mod account;
 mod chores;
+mod clock;
 mod connection;
 mod content;
 mod import;
 mod inline;
 mod last_words;
 mod load;
+mod mix;
+mod outcome;
 mod patience;
 mod plan;
 mod record;
 mod schedule;
+mod source;
 mod statfile;
 mod tls;
 mod tokens;
 mod trouble;
 mod unpack;
-mod workload;
 
 use std::io::{Write, stdin, stdout};
 use std::process::ExitCode;

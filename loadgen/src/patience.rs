@@ -26,7 +26,8 @@ pub fn is_rate_limit(status: u16, headers: &HeaderMap) -> bool {
     matches!(status, 429 | 498) || (status == 503 && retry_after(headers).is_some())
 }
 
-/// Shared by all workers, since one of them may be unlucky for long while the others get through.
+/// How long a rate limit has been waited out. All workers share it, since one of them may be
+/// unlucky for long while the others get through.
 pub struct Patience {
     limit: Duration,
     /// When the first refusal after the last finished step came, and its status.

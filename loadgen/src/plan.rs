@@ -12,7 +12,7 @@ const BUFFER_BYTES: usize = 16 << 20;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
-    /// Without one, nothing is sent and every operation succeeds at once.
+    /// Where the load goes. Without one, nothing is sent and every operation succeeds at once.
     pub target: Option<Target>,
     /// Another proxy for set-up, so that the measured one starts cold.
     pub setup_target: Option<Target>,
@@ -43,7 +43,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// For each connection. It shrinks as users grow, so that memory does not.
+    /// The size of each connection's buffer. It shrinks as users grow, so that memory does not.
     pub fn buffer_bytes(&self) -> usize {
         let hosts = self.target.as_ref().map_or(1, |t| t.storage_urls.len());
         (BUFFER_BYTES / self.users / hosts.max(1)).clamp(8 << 10, 1 << 20)

@@ -1,66 +1,8 @@
 //! What is known of one request, and its flat form, which `src/swiftlab/model/records.py` reads.
 
-use std::fmt;
-
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::account::Answer;
-use crate::workload::Job;
-
-pub fn clock_ns(clock: ClockId) -> u64 {
-    let now = clock_gettime(clock);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
-/// The clock of Python's `time.monotonic`, so that records line up with the runner's telemetry.
-pub fn now_ns() -> u64 {
-    clock_ns(ClockId::Monotonic)
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Outcome {
-    #[default]
-    Ok,
-    HttpError,
-    WrongLength,
-    Timeout,
-    ConnectFailed,
-    ConnectionLost,
-    PortsExhausted,
-    WrongContent,
-    TlsFailed,
-    /// Only in results that ssbench wrote.
-    Other,
-}
-
-pub const OUTCOMES: [(Outcome, &str); 10] = [
-    (Outcome::Ok, "ok"),
-    (Outcome::HttpError, "HTTP error"),
-    (Outcome::WrongLength, "wrong length"),
-    (Outcome::Timeout, "time-out"),
-    (Outcome::ConnectFailed, "connect failed"),
-    (Outcome::ConnectionLost, "connection lost"),
-    (Outcome::PortsExhausted, "ports exhausted"),
-    (Outcome::WrongContent, "wrong content"),
-    (Outcome::TlsFailed, "TLS failed"),
-    (Outcome::Other, "other"),
-];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cause {
-    pub outcome: Outcome,
-    /// 0 if no response came.
-    pub status: u16,
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.outcome {
-            Outcome::HttpError if self.status != 0 => write!(out, "HTTP {}", self.status),
-            outcome => out.write_str(OUTCOMES[outcome as usize].1),
-        }
-    }
-}
+use crate::outcome::Outcome;
+use crate::source::Job;
 
 pub struct Record<'a> {
     pub job: &'a Job,

@@ -1,7 +1,7 @@
 //! When each draw of a phase is due, and when the phase is over. No I/O.
 
+use crate::mix::mix;
 use crate::plan::Phase;
-use crate::workload::mix;
 
 #[derive(Default)]
 pub struct Schedule {
@@ -23,7 +23,8 @@ impl Schedule {
         self.start_ns.saturating_add((seconds * 1e9) as u64)
     }
 
-    /// At a fixed rate this lies in the past while the server is behind, and the wait counts as latency.
+    /// When the next draw is due, if the phase has one. At a fixed rate that is in the past while the
+    /// server is behind, and the wait counts as latency.
     pub fn next_due_ns(&self, now_ns: u64) -> Option<u64> {
         let Phase {
             users,
@@ -32,7 +33,9 @@ impl Schedule {
             seconds,
             ..
         } = self.phase;
-        let share = |seed| mix((seed, self.taken)) as f64 / u64::MAX as f64;
+        let share = |seed: u64| {
+            mix(&[&seed.to_le_bytes(), &self.taken.to_le_bytes()]) as f64 / u64::MAX as f64
+        };
         let slots = || self.taken as f64 + self.phase.jitter.map_or(0.0, share);
         let due_ns = rate.map_or(now_ns, |rate| self.after(slots() / rate));
         let in_time = seconds.is_none_or(|seconds| due_ns.max(now_ns) < self.after(seconds));

@@ -1,13 +1,15 @@
-//! Which request comes next: ssbench's drawing rules, seeded, with no I/O.
+//! The source of requests. It draws the next one by ssbench's rules, from a seed and with no I/O.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::f64::consts::LN_2;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand_distr::{Distribution, Zipf};
 use tokio::sync::oneshot;
 
+use crate::mix::mix;
 use crate::plan::{Popularity, SizeClass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,13 +22,13 @@ pub enum Operation {
 use Operation::{Create, Delete, Read, Update};
 pub const OPERATIONS: [Operation; 4] = [Create, Read, Update, Delete];
 
-/// Small, since a long run holds one for every object that it has stored. Sizes and contents are
-/// functions of these numbers.
+/// A stored object. Its size and content follow from these few numbers, since a long run holds one
+/// of these for every object that it has stored.
 #[derive(Clone, Copy, Default)]
 pub struct Object {
     pub class: u16,
     pub container: u32,
-    /// From 1. A draw that found no object has 0.
+    /// Counts from 1. A draw that found no object has 0.
     pub number: u32,
     /// How many updates have been drawn.
     pub version: u32,
@@ -34,6 +36,7 @@ pub struct Object {
     pub until_s: u32,
 }
 
+/// One drawn request.
 pub struct Job {
     pub operation: Operation,
     pub object: Object,
@@ -43,6 +46,7 @@ pub struct Job {
     pub after: Option<oneshot::Receiver<()>>,
 }
 
+/// The reads and updates of one object that are under way.
 #[derive(Default)]
 struct InUse {
     jobs: u32,
@@ -51,7 +55,8 @@ struct InUse {
     delete: Option<oneshot::Sender<()>>,
 }
 
-pub struct Workload {
+/// Draws requests, and keeps track of the objects that they leave stored.
+pub struct RequestSource {
     classes: Vec<SizeClass>,
     stored: Vec<VecDeque<Object>>,
     /// Objects whose create or delete failed, and which may or may not be there.
@@ -63,15 +68,11 @@ pub struct Workload {
     popularity: Popularity,
     seed: u64,
     rng: Rng,
+    /// `rand_distr` cannot draw from `rng`. Unlike `SmallRng`, this one is the same on every host.
+    zipf_rng: Xoshiro256PlusPlus,
 }
 
-pub fn mix(parts: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    parts.hash(&mut hasher);
-    hasher.finish()
-}
-
-impl Workload {
+impl RequestSource {
     /// Preloaded objects come from each unfinished class in turn, and go to the containers in order.
     pub fn new(classes: &[SizeClass], containers: u32, seed: u64) -> Self {
         let last_preloaded = classes.iter().map(|c| c.initial_files).max().unwrap_or(0);
@@ -100,6 +101,7 @@ impl Workload {
             popularity: Popularity::InTurn,
             seed,
             rng: Rng::with_seed(seed),
+            zipf_rng: Xoshiro256PlusPlus::seed_from_u64(seed),
         }
     }
 
@@ -119,7 +121,7 @@ impl Workload {
             .collect()
     }
 
-    /// Only before the first draw, while the objects are still in order.
+    /// The job that stores an initial object. Call it before the first draw, which reorders them.
     pub fn preload(&mut self, object: Object, until_s: u32) -> Job {
         self.stored[usize::from(object.class)][object.number as usize - 1].until_s = until_s;
         self.job(Create, object)
@@ -142,11 +144,17 @@ impl Workload {
         // A preload is the same for every seed, so that the next run need not store it again.
         let preloaded = object.number <= self.last_preloaded && version == 0;
         let seed = if preloaded { 0 } else { self.seed };
-        Rng::with_seed(mix((seed, object.class, object.number, version)))
-            .u64(class.size_min..=class.size_max)
+        let own_seed = mix(&[
+            &seed.to_le_bytes(),
+            &object.class.to_le_bytes(),
+            &object.number.to_le_bytes(),
+            &version.to_le_bytes(),
+        ]);
+        Rng::with_seed(own_seed).u64(class.size_min..=class.size_max)
     }
 
-    /// Swift is eventually consistent, so a read may return any version, even one drawn after it.
+    /// Whether any version of the object has this size. Swift is eventually consistent, so a read
+    /// may return any of them, even one drawn after it.
     pub fn has_had_size(&self, object: &Object, size: u64) -> bool {
         let newest = || {
             let in_use = self.in_use.get(&(object.class, object.number));
@@ -168,7 +176,10 @@ impl Workload {
             let place = match self.popularity {
                 Popularity::InTurn => 0,
                 Popularity::Uniform => self.rng.usize(..queue.len()),
-                Popularity::Zipf => zipf(&mut self.rng, queue.len()),
+                Popularity::Zipf => {
+                    let ranks = Zipf::new(queue.len() as f64, 1.0).expect("the queue is not empty");
+                    ranks.sample(&mut self.zipf_rng) as usize - 1
+                }
             };
             if queue[place].until_s > now_s {
                 return Some(place);
@@ -178,8 +189,8 @@ impl Workload {
         None
     }
 
-    /// `Err` is a skipped draw: the operation needs an object and its class has none. `until_s` applies
-    /// to an object that the job writes.
+    /// Draws the next request. `Err` is a skipped draw: the operation needs an object and its class
+    /// has none. `until_s` applies to an object that the job writes.
     pub fn draw(&mut self, now_s: u32, until_s: u32) -> Result<Job, Job> {
         self.last_number = (self.last_number.checked_add(1)).unwrap_or(self.last_preloaded + 1);
         let weights = self.classes.iter().map(|c| f64::from(c.initial_files));
@@ -245,6 +256,7 @@ impl Workload {
     }
 }
 
+/// Draws an index, in proportion to the weights.
 fn pick(rng: &mut Rng, weights: impl Iterator<Item = f64> + Clone) -> usize {
     let mut point = rng.f64() * weights.clone().sum::<f64>();
     let mut chosen = 0;
@@ -258,23 +270,13 @@ fn pick(rng: &mut Rng, weights: impl Iterator<Item = f64> + Clone) -> usize {
     chosen
 }
 
-/// From 0. A log-uniform rank is nearly Zipf's, and rejection takes out what it has too much of.
-fn zipf(rng: &mut Rng, count: usize) -> usize {
-    loop {
-        let rank = (count as f64 + 1.0).powf(rng.f64()).floor();
-        if rank <= count as f64 && rng.f64() * rank * rank.recip().ln_1p() <= LN_2 {
-            return rank as usize - 1;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use tokio::sync::oneshot::error::TryRecvError;
 
     use super::*;
 
-    fn workload(classes: &[(u32, [f64; 4])], seed: u64) -> Workload {
+    fn source(classes: &[(u32, [f64; 4])], seed: u64) -> RequestSource {
         let class = |&(initial_files, crud_profile)| SizeClass {
             name: "c".into(),
             size_min: 10,
@@ -282,17 +284,17 @@ mod tests {
             initial_files,
             crud_profile,
         };
-        Workload::new(&classes.iter().map(class).collect::<Vec<_>>(), 3, seed)
+        RequestSource::new(&classes.iter().map(class).collect::<Vec<_>>(), 3, seed)
     }
 
-    fn draw(workload: &mut Workload) -> Job {
-        workload.draw(0, 100).ok().unwrap()
+    fn draw(source: &mut RequestSource) -> Job {
+        source.draw(0, 100).ok().unwrap()
     }
 
     /// The first seed whose draws on one object begin with these operations.
-    fn drawing<const N: usize>(operations: [Operation; N]) -> (Workload, [Job; N]) {
+    fn drawing<const N: usize>(operations: [Operation; N]) -> (RequestSource, [Job; N]) {
         let attempt = |seed| {
-            let mut found = workload(&[(1, [0.0, 1.0, 1.0, 1.0])], seed);
+            let mut found = source(&[(1, [0.0, 1.0, 1.0, 1.0])], seed);
             let jobs = operations.map(|_| found.draw(0, 100).unwrap_or_else(|job| job));
             (jobs.each_ref().map(|job| job.operation) == operations).then_some((found, jobs))
         };
@@ -301,7 +303,7 @@ mod tests {
 
     #[test]
     fn preload_alternates_classes_and_deals_containers() {
-        let stored = workload(&[(3, [1.0; 4]), (1, [1.0; 4])], 0).stored();
+        let stored = source(&[(3, [1.0; 4]), (1, [1.0; 4])], 0).stored();
         let seen: Vec<_> = (stored.iter().map(|o| (o.class, o.number, o.container))).collect();
         assert_eq!(seen, [(0, 1, 0), (0, 2, 2), (0, 3, 0), (1, 1, 1)]);
     }
@@ -309,8 +311,8 @@ mod tests {
     #[test]
     fn the_seed_decides_the_draws() {
         let draws = |seed| {
-            let mut workload = workload(&[(500, [1.0; 4])], seed);
-            let jobs = (0..200).map(|_| draw(&mut workload));
+            let mut source = source(&[(500, [1.0; 4])], seed);
+            let jobs = (0..200).map(|_| draw(&mut source));
             jobs.map(|j| (j.operation, j.object.number, j.size))
                 .collect::<Vec<_>>()
         };
@@ -318,12 +320,26 @@ mod tests {
         assert_ne!(draws(1), draws(2));
     }
 
+    /// The values are those of release 0.1.0. A new version of `fastrand` could change them.
+    #[test]
+    fn a_seed_gives_the_draws_that_it_always_gave() {
+        let mut source = source(&[(500, [1.0; 4])], 1).with_popularity(Popularity::Uniform);
+        let jobs = [(); 4].map(|()| draw(&mut source));
+        let known = [
+            (Update, 120, 47_190),
+            (Create, 502, 240_980),
+            (Delete, 301, 760_058),
+            (Create, 504, 159_841),
+        ];
+        assert_eq!(jobs.map(|j| (j.operation, j.object.number, j.size)), known);
+    }
+
     #[test]
     fn draws_follow_class_weights_and_profiles() {
-        let mut workload = workload(&[(30, [1.0, 2.0, 0.0, 0.0]), (10, [0.0, 0.0, 5.0, 0.0])], 7);
+        let mut source = source(&[(30, [1.0, 2.0, 0.0, 0.0]), (10, [0.0, 0.0, 5.0, 0.0])], 7);
         let mut counts = [0_i32; 4];
         for _ in 0..40_000 {
-            counts[draw(&mut workload).operation as usize] += 1;
+            counts[draw(&mut source).operation as usize] += 1;
         }
         for (count, expected) in counts.into_iter().zip([10_000, 20_000, 10_000, 0]) {
             assert!((count - expected).abs() <= expected / 40, "{counts:?}");
@@ -339,10 +355,10 @@ mod tests {
         ];
         for (popularity, expected) in cases {
             let classes = [(4, [0.0, 1.0, 1.0, 0.0])];
-            let mut workload = workload(&classes, 7).with_popularity(popularity);
+            let mut source = source(&classes, 7).with_popularity(popularity);
             let (mut counts, mut last, mut repeats) = ([0_i32; 4], 0, 0);
             for _ in 0..50_000 {
-                let number = draw(&mut workload).object.number;
+                let number = draw(&mut source).object.number;
                 counts[number as usize - 1] += 1;
                 repeats += i32::from(std::mem::replace(&mut last, number) == number);
             }
@@ -355,42 +371,42 @@ mod tests {
 
     #[test]
     fn deleted_and_expired_objects_are_not_drawn() {
-        let mut deletes = workload(&[(1, [0.0, 0.0, 0.0, 1.0])], 0);
+        let mut deletes = source(&[(1, [0.0, 0.0, 0.0, 1.0])], 0);
         assert!(deletes.draw(0, 100).is_ok());
         assert!(deletes.draw(0, 100).is_err());
-        let mut reads = workload(&[(1, [0.0, 1.0, 0.0, 0.0])], 0);
+        let mut reads = source(&[(1, [0.0, 1.0, 0.0, 0.0])], 0);
         reads.preload(reads.stored()[0], 100);
         assert!(reads.draw(99, 200).is_ok());
         assert!(reads.draw(100, 200).is_err());
-        let mut updates = workload(&[(1, [0.0, 0.0, 1.0, 0.0])], 0);
+        let mut updates = source(&[(1, [0.0, 0.0, 1.0, 0.0])], 0);
         updates.preload(updates.stored()[0], 100);
         assert!(updates.draw(99, 200).is_ok() && updates.draw(199, 300).is_ok());
     }
 
     #[test]
     fn a_delete_waits_for_every_read_and_update() {
-        let (mut workload, [read, update, delete]) = drawing([Read, Update, Delete]);
+        let (mut source, [read, update, delete]) = drawing([Read, Update, Delete]);
         let mut after = delete.after.unwrap();
-        workload.finish(&update, true);
+        source.finish(&update, true);
         assert_eq!(after.try_recv(), Err(TryRecvError::Empty));
-        workload.finish(&read, true);
+        source.finish(&read, true);
         assert_eq!(after.try_recv(), Err(TryRecvError::Closed));
     }
 
     #[test]
     fn a_read_may_return_any_version_and_no_other_size() {
-        let (workload, [first, read, second]) = drawing([Update, Read, Update]);
-        for size in [workload.size(&read.object, 0), first.size, second.size] {
-            assert!(workload.has_had_size(&read.object, size));
-            assert!(!workload.has_had_size(&read.object, size + 1));
+        let (source, [first, read, second]) = drawing([Update, Read, Update]);
+        for size in [source.size(&read.object, 0), first.size, second.size] {
+            assert!(source.has_had_size(&read.object, size));
+            assert!(!source.has_had_size(&read.object, size + 1));
         }
     }
 
     #[test]
     fn a_failed_create_is_cleaned_up_but_never_drawn() {
-        let mut workload = workload(&[(2, [1.0, 0.0, 0.0, 0.0])], 0);
-        let job = draw(&mut workload);
-        workload.finish(&job, false);
-        assert_eq!((workload.stored().len(), workload.created().len()), (2, 1));
+        let mut source = source(&[(2, [1.0, 0.0, 0.0, 0.0])], 0);
+        let job = draw(&mut source);
+        source.finish(&job, false);
+        assert_eq!((source.stored().len(), source.created().len()), (2, 1));
     }
 }

@@ -7,22 +7,23 @@ use std::time::SystemTime;
 use rmp::Marker;
 use rmp::encode::{write_f64, write_map_len, write_uint};
 
+use crate::clock::now_ns;
 use crate::import::TYPES;
 use crate::plan::Plan;
-use crate::record::{Record, now_ns};
-use crate::workload::Operation;
+use crate::record::Record;
+use crate::source::Operation;
 
 /// ssbench's name for the object that a no-op lacks.
 const NO_NAME: &[u8] = b"who_cares";
 
-/// Writing to a `Vec` cannot fail, hence the unwraps.
+/// A map that is being written. Writing to a `Vec` cannot fail, hence the unwraps.
 struct Map<'a> {
     out: &'a mut Vec<u8>,
     length: u8,
 }
 
 impl Map<'_> {
-    /// Never as str8, which the MessagePack libraries of ssbench's time do not know.
+    /// Writes a string, but never as str8, which the MessagePack libraries of ssbench's time do not know.
     #[inline]
     fn raw(&mut self, text: &[u8]) {
         let text = &text[..text.len().min(u16::MAX.into())];
@@ -72,7 +73,7 @@ impl Map<'_> {
 
 pub struct StatFile {
     plan: &'static Plan,
-    /// Taken once, so that a step of the wall clock bends no rate.
+    /// The wall clock less the monotonic one. It is read once, so that setting the clock changes no rate.
     epoch_offset_ns: u64,
     name: Vec<u8>,
 }

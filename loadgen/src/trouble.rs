@@ -6,8 +6,8 @@ use hyper::header::LOCATION;
 use serde::Serialize;
 
 use crate::account::Answer;
+use crate::outcome::{Cause, Outcome};
 use crate::patience::{is_rate_limit, retry_after};
-use crate::record::{Cause, Outcome};
 use crate::tls;
 
 #[derive(Clone, Debug, Serialize)]

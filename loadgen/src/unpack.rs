@@ -97,7 +97,7 @@ impl<'a> Value<'a> {
         matches!(self, Self::Other(encoded) if encoded == [Marker::Null.to_u8()])
     }
 
-    /// Of a map. Anything else has none.
+    /// The entries of a map. Any other value has none.
     pub fn entries(self) -> Vec<(Self, Self)> {
         let Self::Other(mut data) = self else {
             return Vec::new();
