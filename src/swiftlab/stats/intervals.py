@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -148,8 +149,9 @@ def deviations(values: Sequence[float]) -> list[float]:
 @cache
 def _sign_test_ranks(count: int) -> tuple[int, int]:
     """Which two of `count` sorted values bound their median, with 95% confidence. It takes six or more."""
-    low, high = quantile_test(np.arange(count)).confidence_interval(0.95)
-    return int(low), int(high)
+    # SciPy's type stubs take the interval for one number.
+    ranks: Any = quantile_test(np.arange(count)).confidence_interval(0.95)
+    return int(ranks.low), int(ranks.high)
 
 
 def spread(values: Sequence[float], resolution: float = 0) -> Interval:
