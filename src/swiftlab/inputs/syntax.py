@@ -1,7 +1,7 @@
 """Reads text, JSON and TOML files as people save them, up to a size and depth that real ones never reach.
 
-A scenario's comments are blanked out for the standard JSON parser. JSON5 has no # comments and no line
-breaks in strings. Hjson takes a mistake, such as a missing comma, for unquoted text.
+A scenario's comments are blanked out for the standard JSON parser. JSON5 has no # comments, and Hjson
+refuses no-break spaces and takes a mistyped value for unquoted text.
 """
 
 import json
