@@ -30,5 +30,5 @@ RUN apt-get update \
  && python3 -m venv venv \
  && pip install --no-deps --no-compile -r build/requirements.txt && pip check \
  && find venv -type d -name tests -prune -exec rm -r {} + \
- && PYTHONDONTWRITEBYTECODE= python -c 'import docker, jinja2, keystoneauth1.loading, msgpack, matplotlib.backends.backend_svg, matplotlib.figure, openstack.config, pydantic.main, rich.live, rich.table, ruptures, scipy.stats, typer'
+ && PYTHONDONTWRITEBYTECODE= python -c 'import docker, jinja2, keystoneauth1.loading, msgpack, matplotlib.backends.backend_svg, matplotlib.figure, openstack.config, psutil, pydantic.main, pymemcache, rich.live, rich.table, ruptures, scipy.stats, typer'
 COPY --from=loadgen /usr/local/bin/swiftlab-loadgen /usr/local/bin/
