@@ -9,7 +9,7 @@ from pathlib import Path
 
 from swiftlab.model.errors import BadInput as BadInput
 from swiftlab.model.plan import Plan
-from swiftlab.model.saved import Environment, LoadData, SuitePlan, Trial
+from swiftlab.model.saved import Environment, SuitePlan, Trial, TrialData
 from swiftlab.model.summary import Comparison, SuiteSummary, Summary
 from swiftlab.store import tables
 from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
@@ -71,13 +71,12 @@ class SavedRun:
         """The summary's ratios to the baseline: one for each cell, variant and metric."""
         return self.summary.comparisons
 
-    def _data(self, trials: Iterable[Trial] | None) -> Iterator[LoadData]:
+    def _data(self, trials: Iterable[Trial] | None) -> Iterator[TrialData]:
         wanted = {trial.folder_name: trial for trial in (self.trials if trials is None else trials)}
         for data in self._folder.load_trials():
             if data.trial == wanted.get(data.trial.folder_name):
                 del wanted[data.trial.folder_name]
-                if isinstance(data, LoadData):
-                    yield data
+                yield data
         if wanted:
             raise BadInput(
                 f"{self.path} does not hold this {min(wanted)}. It is another run's, or its folder changed.",

@@ -51,7 +51,8 @@ def test_every_kind_of_run_opens_and_is_left_as_it_was(name, tmp_path):
     assert run.comparisons == run.summary.comparisons
     requests, samples = pandas.DataFrame(run.requests()), pandas.DataFrame(run.telemetry())
     assert requests.empty == (not run.trials[0].windows)
-    assert set(zip(samples.cell, samples.trial, strict=True)) == {(t.cell, t.number) for t in run.trials}
+    sampled = set() if samples.empty else set(zip(samples.cell, samples.trial, strict=True))
+    assert sampled == {(t.cell, t.number) for t in run.trials if t.windows}
     assert contents(folder) == before
 
 

@@ -272,7 +272,10 @@ def test_a_workload_saves_its_outcomes_and_no_swift_data(run, world, tmp_path):
     (tmp_path / "own.py").write_text("import workload")
     summary, _ = run(base='workload = "own.py"\nvariants = {a.extends = "cpython", b.extends = "pypy"}')
     assert metric(summary, "wall_time")["ratio"] == pytest.approx(3, rel=0.01) and len(world.started) == 2
-    assert not list((tmp_path / "out").rglob("*.npz")) and not swiftlab.load_requests(tmp_path / "out")
+    assert (
+        not list((tmp_path / "out").rglob("*.npz"))
+        and not swiftlab.load_requests(tmp_path / "out")["latency_s"].size
+    )
 
 
 def test_a_slower_variant_fails_the_gate(command, world, tmp_path):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from swiftlab.model.plan import Plan
 from swiftlab.model.records import OPERATIONS, OUTCOMES, RECORD, Floats
-from swiftlab.model.saved import LoadData, Span, Trial
+from swiftlab.model.saved import LoadData, Span, Trial, TrialData
 
 Columns = dict[str, NDArray[Any]]
 
@@ -43,8 +43,9 @@ def _joined(parts: list[Columns]) -> Columns:
     }
 
 
-def _of_variant(plan: Plan, data: LoadData, index: int) -> Columns:
-    records, trial = np.asarray(data.records[index]), data.trial
+def _of_variant(plan: Plan, data: TrialData, index: int) -> Columns:
+    records = np.asarray(data.records[index]) if isinstance(data, LoadData) else np.zeros(0, RECORD)
+    trial = data.trial
     due_s = records["due_ns"] / 1e9
     return (
         _rows(_labels(plan, trial) | {"variant": plan.names[index]}, trial, due_s, trial.spans(index))
@@ -60,9 +61,9 @@ def _samples(plan: Plan, data: LoadData) -> Columns:
     return _rows(_labels(plan, data.trial), data.trial, data.telemetry.t, spans) | data.telemetry.columns
 
 
-def requests(plan: Plan, trials: Iterable[LoadData]) -> Columns:
+def requests(plan: Plan, trials: Iterable[TrialData]) -> Columns:
     return _joined([_of_variant(plan, data, index) for data in trials for index in range(len(plan.names))])
 
 
-def telemetry(plan: Plan, trials: Iterable[LoadData]) -> Columns:
-    return _joined([_samples(plan, data) for data in trials])
+def telemetry(plan: Plan, trials: Iterable[TrialData]) -> Columns:
+    return _joined([_samples(plan, data) for data in trials if isinstance(data, LoadData)])
