@@ -8,9 +8,9 @@ shellcheck .ci/run scripts/{benchmark,ssbench-master,swiftlab,test,up} scripts/l
     images/extras/install images/stand-ins/{finish,make} images/swift/install images/toolbox/gather \
     images/swift/rootfs/bin/*
 mypy --cache-dir=/dev/null
+PYTHONPATH=src lint-imports --no-cache
 
 cd loadgen
-export CARGO_TARGET_DIR=/tmp/target CARGO_HTTP_CAINFO=$PIP_CERT CARGO_PROFILE_DEV_DEBUG=0
 cargo fmt --check
 cargo clippy --quiet --locked --all-targets -- --deny warnings
 cargo test --quiet --locked

@@ -1,6 +1,6 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # The other files use its variables.
 # Shows the user's files to a container at their own paths, so that paths work as typed and read the
-# same in messages. Fills $MOUNTS and $VARIABLES with Docker's options.
+# same in messages. Fills $MOUNTS and $VARIABLES with Docker's options, and sets $NETWORK.
 
 MOUNTS=()
 VARIABLES=(-e SWIFTLAB_LAUNCHED=1 -e "SWIFTLAB_USER_HOME=${HOME:-}")
