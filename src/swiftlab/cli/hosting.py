@@ -24,7 +24,8 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(
     """Write a commented experiment, and a middleware for it to measure."""
     experiment, middleware = write_starter(folder)
     command = shlex.join([typed(), "run", str(experiment)])
-    terminal.say(console, [f"Wrote {experiment} and {middleware}. Edit them, and then: {command}"])
+    wrote = f"Wrote {experiment} and {middleware}, with a schema that lets editors check the first."
+    terminal.say(console, [wrote, f"Edit them, and then run: {command}"])
 
 
 def _remark(line: str) -> None:
