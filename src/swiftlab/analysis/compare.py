@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import ttest_ind
 
 from swiftlab.analysis.judge import Analysis
 from swiftlab.model.plan import Cell
@@ -38,9 +39,6 @@ def change_bounds(first: Comparison, second: Comparison) -> tuple[float, float] 
     It is never narrower than either run's own. Welch's alone is when a few noisy trials agree by luck,
     and then covers the truth under 93% of the time.
     """
-    # Imported late: scipy.stats adds half a second to the start of every other command.
-    from scipy.stats import ttest_ind
-
     pair = second, first
     if any(c.verdict == "invalid" or len(c.trial_ratios) < 2 or min(c.trial_ratios) <= 0 for c in pair):
         return None

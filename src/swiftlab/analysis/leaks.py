@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.stats import theilslopes
 
 from swiftlab.model.records import Floats
 
@@ -34,9 +35,6 @@ class Trend:
 
 def trend(resource: Resource, served: Floats, held: Floats) -> Trend:
     """Judges growth from samples of the requests served so far, and of what the proxy held then."""
-    # Imported late: it adds half a second to the start of every command.
-    from scipy.stats import theilslopes
-
     if len(held) < BLOCKS or not np.all(np.isfinite(held)) or served[-1] - served[0] < BLOCKS:
         return Trend("inconclusive", "there are too few samples")
     # Garbage and open requests come and go. What leaks raises the floor beneath them.
