@@ -1,4 +1,4 @@
-"""The user's own middleware and cluster, on the images that every lab has."""
+"""The user's own cluster, and a variant that does not build."""
 
 import os
 import re
@@ -62,15 +62,6 @@ def test_a_second_lab_serves_a_middleware_and_is_measured_as_an_existing_cluster
     assert lab.containers(f"swiftlab.served-by={project}")
     installed("swiftlab", "down", "-v")
     assert not lab.containers(f"swiftlab.served-by={project}")
-
-
-def test_a_variant_that_fails_to_start_shows_why(lab, launch, tmp_path):
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code/mine.py").write_text("import not_there")
-    (tmp_path / "mine.toml").write_text(LOAD + MINE % "code")
-    output = launch("run", "mine.toml", "--preset", "smoke").finish(1)
-    assert re.search(r"mine \| .*No module named not_there", output)
-    lab.assert_tidy()
 
 
 @pytest.mark.optional

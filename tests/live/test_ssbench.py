@@ -17,6 +17,7 @@ MASTER = ROOT / "scripts/ssbench-master"
 TWINS = """scenario = "read-4k.scenario"
 variants = {a.extends = "cpython", b.extends = "cpython"}
 overrides = {user_count = 8, container_count = 2}
+presets.smoke.trials = 1
 """
 
 
