@@ -52,7 +52,7 @@ def _warm(rig: Rig, load_start_s: float) -> list[tuple[bool, float]]:
             side = rig.sides[index]
             known_s = _follow(rig, index, watches[index])
             status = side.driver.status
-            needed = side.target.variant.warm_requests * factor * rig.cell.workers(index)
+            needed = rig.cell.variants[index].warm_requests * factor * rig.cell.workers(index)
             served = status.ok + rig.proxies.served[rig.cell.streams, index]
             settled_s = _settled_by(rig, index, watches[index], known_s) if served >= needed else None
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
