@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -282,3 +283,21 @@ def test_a_slower_variant_fails_the_gate(command, world, tmp_path):
     world.speeds["pypy"] = Speed(cost_s=0.005)
     assert command("run", write_experiment(tmp_path), "--fail-if-slower", "5%")[0] == 1
     assert read_summary(tmp_path / "results/latest")["gate"]["outcome"] == "failed"
+
+
+def test_a_run_that_takes_over_warm_proxies_warms_them_as_its_own_plan_says(command, world, tmp_path):
+    (tmp_path / "brief.toml").write_text(TWO)
+    (tmp_path / "long.toml").write_text(TWO.replace("3000", "20000"))
+    (tmp_path / "both.toml").write_text('experiments = ["brief.toml", "long.toml"]')
+    assert command("run", "both.toml", "--out", "out")[0] == 0
+    runs = swiftlab.open_suite(tmp_path / "out").runs.values()
+    assert [run.trials[0].came_warm for run in runs] == [False, True]
+    brief, long = (run.requests(run.trials[:1]) for run in runs)
+    assert sum(brief["variant"] == "b") + sum((long["variant"] == "b") & ~long["measured"]) >= 20000
+
+
+def test_a_trial_is_dated_by_the_start_of_its_load(command, world, tmp_path):
+    assert command("run", write_experiment(tmp_path, TWO), "--out", "out")[0] == 0
+    for trial in swiftlab.open_run(tmp_path / "out").trials:
+        started_s = datetime.fromisoformat(trial.started).timestamp() - world.wall_ahead_s
+        assert started_s == pytest.approx(trial.load_start_s, abs=1)

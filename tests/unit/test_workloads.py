@@ -42,7 +42,8 @@ def judged(plan, outcome, warmed=True):
 
     def trial(cell, number):
         notes = tuple(ProxyNotes(warmed=warmed, outcome=outcome(v)) for v in (0, 1))
-        return TrialData(Trial(cell=cell, number=number, started="", seed=1, proxies=notes), [])
+        times = dict.fromkeys(("load_start_s", "ramp_end_s", "warm_end_s"), number)
+        return TrialData(Trial(cell=cell, number=number, started="", seed=1, proxies=notes, **times), [])
 
     trials = [trial(cell, number) for number, (cell,) in plan.starts()]
     return analyse(plan, ENVIRONMENT, None, trials)

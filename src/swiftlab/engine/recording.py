@@ -33,12 +33,11 @@ def record(rig: Rig, warming: Warming, windows: Sequence[Window]) -> LoadData:
         "quota": rig.quota,
         "rate": rig.rate,
         "came_warm": bool(proxies.served),
-        "load_start_s": warming.load_start_s,
         "ramp_end_s": warming.ramp_end_s,
         "warm_end_s": warming.end_s,
         "windows": tuple(windows),
     }
-    trial = rig.run.trial(rig.at, rig.number, notes).model_copy(update=of_load)
+    trial = rig.run.trial(rig.at, rig.number, notes, warming.load_start_s).model_copy(update=of_load)
     # A write that lands after the clean-up would be left behind.
     if rig.cell.scenario.writes or proxies.reused or any(side.driver.estimates for side in sides):
         rig.rest()

@@ -27,19 +27,27 @@ class Run:
     def __init__(self, plan: Plan, folder: RunFolder, lab: Lab, events: Events, shelf: Shelf) -> None:
         self.plan, self.lab, self.events, self.shelf, self._folder = plan, lab, events, shelf, folder
         self.images, self.finished = folder.environment().images, folder.trials()
-        self._started = ""
 
     def starts(self) -> Starts:
         return unfinished_starts(self.plan, self.finished)
 
-    def begin(self, cell: int, number: int) -> None:
-        self._started = datetime.fromtimestamp(self.lab.clock.time(), UTC).isoformat(timespec="seconds")
-        self.events.begin_trial(cell, number)
-
-    def trial(self, cell: int, number: int, notes: Iterable[ProxyNotes]) -> Trial:
-        """The record of the trial that was last begun, with the notes on each variant."""
-        seed = self.plan.seed + number
-        return Trial(cell=cell, number=number, started=self._started, seed=seed, proxies=tuple(notes))
+    def trial(
+        self, cell: int, number: int, notes: Iterable[ProxyNotes], start_s: float | None = None
+    ) -> Trial:
+        """A trial's record. `start_s` is when its load began, and a trial with no load is dated now."""
+        now = self.lab.clock.monotonic()
+        start_s = now if start_s is None else start_s
+        started = datetime.fromtimestamp(self.lab.clock.time() - (now - start_s), UTC)
+        return Trial(
+            cell=cell,
+            number=number,
+            started=started.isoformat(timespec="seconds"),
+            seed=self.plan.seed + number,
+            load_start_s=start_s,
+            ramp_end_s=start_s,
+            warm_end_s=start_s,
+            proxies=tuple(notes),
+        )
 
     def save(self, data: TrialData) -> None:
         self._folder.save_trial(data)

@@ -45,7 +45,7 @@ def on_fresh_proxies(run: Run, trial: CellTrial, take_warm: bool = False) -> Non
         try:
             for index in indexes:
                 cell = plan.cells[index]
-                run.begin(index, number)
+                run.events.begin_trial(index, number)
                 # Every trial starts from the preloaded objects alone.
                 if cell.scenario.writes or last != (cell.work, cell.cpus):
                     run.events.show("preparing the cluster", "")

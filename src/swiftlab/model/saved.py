@@ -125,7 +125,7 @@ class ProxyNotes(Frozen):
 
 
 class Trial(Frozen):
-    """One trial's trial.json. The fields from `quota` to `windows` are set only under Swift load."""
+    """One trial's trial.json. Without Swift load it has no quota, rate or windows, and only one time."""
 
     cell: int
     number: int
@@ -135,9 +135,9 @@ class Trial(Frozen):
     rate: float | None = None
     # The proxies came warm from another cell of this trial.
     came_warm: bool = False
-    load_start_s: float = 0
-    ramp_end_s: float = 0
-    warm_end_s: float = 0
+    load_start_s: float
+    ramp_end_s: float
+    warm_end_s: float
     windows: tuple[Window, ...] = ()
     proxies: tuple[ProxyNotes, ...]
     # Both are filled in when the trial is saved. store/integrity.py explains them.

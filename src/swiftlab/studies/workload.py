@@ -201,7 +201,7 @@ class Workload(Study):
         assert run.plan.workload
         bench = None
         for number, (at,) in run.starts():
-            run.begin(at, number)
+            run.events.begin_trial(at, number)
             if not bench or bench.at != at:
                 run.shelf.tidy()
                 bench = Bench(run, run.plan.workload, at)
