@@ -8,7 +8,7 @@ shellcheck .ci/run scripts/{benchmark,ssbench-master,swiftlab,test,up} scripts/l
     images/extras/install images/stand-ins/{finish,make} images/swift/install images/toolbox/gather \
     images/swift/rootfs/bin/*
 mypy --cache-dir=/dev/null
-PYTHONPATH=src lint-imports --no-cache
+PYTHONPATH=src lint-imports --no-cache --no-logo
 
 cd loadgen
 cargo fmt --check

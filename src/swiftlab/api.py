@@ -72,7 +72,12 @@ class SavedRun:
         return self.summary.comparisons
 
     def _data(self, trials: Iterable[Trial] | None) -> Iterator[TrialData]:
-        wanted = {trial.folder_name: trial for trial in (self.trials if trials is None else trials)}
+        picked = self.trials if trials is None else list(trials) if isinstance(trials, Iterable) else [trials]
+        if not all(isinstance(trial, Trial) for trial in picked):
+            raise BadInput(
+                "`trials` must be a list of the run's trials.", "Give, for example, run.trials[:1]."
+            )
+        wanted = {trial.folder_name: trial for trial in picked}
         for data in self._folder.load_trials():
             if data.trial == wanted.get(data.trial.folder_name):
                 del wanted[data.trial.folder_name]

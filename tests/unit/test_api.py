@@ -93,6 +93,9 @@ def test_columns_can_be_of_some_trials_but_only_of_the_runs_own(saved):
         assert not second.empty and second.equals(whole[whole.trial == 1].reset_index(drop=True))
         with pytest.raises(swiftlab.BadInput, match=r"cell000-trial000\. It is another run's"):
             table(swiftlab.open_run(DATA / "format-1-profile").trials)
+        for mistake in 0, [0], run.trials[0]:
+            with pytest.raises(swiftlab.BadInput, match="must be a list of the run's trials"):
+                table(mistake)
 
 
 def test_a_run_with_no_trial_yet(tmp_path):

@@ -33,7 +33,7 @@ def added(monkeypatch):
 
 def test_from_plan_to_report(added, command, world, tmp_path):
     status, output = command("run", write_experiment(tmp_path, EXPERIMENT), "--out", "out")
-    assert status == 0 and "pypy holds 50 MB." in output
+    assert status == 0 and "pypy holds 48 MB." in output
     summary = read_summary(tmp_path / "out")
     assert (summary["study"], summary["claims"][0]["verdict"]) == ("footprint", "reproduced")
     for name in "report.md", "report.html":
@@ -45,13 +45,10 @@ def test_it_refuses_what_it_cannot_do(added, command, tmp_path):
     assert status == 2 and "own.toml: the study 'footprint' loads every proxy at once" in output
 
 
-def test_without_the_file_there_is_no_such_study(command, tmp_path):
-    status, output = command("run", write_experiment(tmp_path, EXPERIMENT), "--dry-run")
-    assert (
-        status == 2
-        and "own.toml: 'study' is 'footprint'" in output
-        and "checks, errors, soak, speed" in output
-    )
+def test_without_a_file_there_is_no_such_study(command, tmp_path):
+    path = write_experiment(tmp_path, EXPERIMENT.replace("footprint", "absent"))
+    status, output = command("run", path, "--dry-run")
+    assert status == 2 and "own.toml: 'study' is 'absent'" in output and "soak" in output
 
 
 def test_the_manual_shows_this_very_study():

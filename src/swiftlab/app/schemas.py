@@ -99,6 +99,7 @@ def _experiment() -> Schema:
     """The model's schema, with what only the planner knows, such as the keys that a sweep takes."""
     schema = _schema(Experiment, _ForToml, "experiment")
     keys = schema["properties"]
+    schema["anyOf"] = [{"required": ["scenario"]}, {"required": ["workload"]}]
     # As one schema of two types, so that an editor marks the misspelt key and not all the variants.
     by_name, names_alone = keys["variants"].pop("anyOf")
     keys["variants"] |= by_name | names_alone | {"type": ["object", "array"]}

@@ -138,7 +138,7 @@ class RunFolder(Folder):
     @classmethod
     def open(cls, path: Path) -> Self:
         if SuiteFolder.is_at(path):
-            raise BadInput(f"{path} holds a suite of runs.", f"Give one of them, such as {path / 'read'}.")
+            raise BadInput(f"{path} holds a suite of runs.", "Give the folder of one of them, inside it.")
         if not (path / "plan.json").is_file():
             raise BadInput(
                 f"{path} is not a run folder: it has no plan.json.",

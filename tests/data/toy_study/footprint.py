@@ -1,4 +1,4 @@
-"""The study of footprint: how much memory does a proxy hold once it is warm?"""
+"""The study of footprint: how much memory does a proxy hold at its peak?"""
 
 from swiftlab.studies.base.loaded import LoadStudy, TrialValue
 
@@ -13,7 +13,7 @@ class Footprint(LoadStudy):
             self.refuse(plan, "loads every proxy at once", "Remove 'mode'.")
 
     def values(self, plan, cell, trial, variant):
-        return {"resident_mb": TrialValue(trial.sides[variant].memory_bytes.max() / 1e6, step=0.004)}
+        return {"resident_mb": TrialValue(trial.sides[variant].memory_bytes.max() / 2**20, step=0.004)}
 
 
 STUDY = Footprint()
