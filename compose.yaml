@@ -1,5 +1,23 @@
 # The lab. docs/reference/configuration.md explains each variable; it must load in Compose 1.29 and in 2 or later.
 
+# The shape of a proxy: ten pinned cores, with a worker on each, under a cgroup CPU limit.
+# Change it here or in .env. It holds for the standing proxies, and for the fresh ones that a run starts.
+x-shape: &shape
+  # The pinning, such as 0-9. Docker refuses CPUs that a host lacks, so when this is empty the service
+  # `layout` fills it in before the proxies start: 0-9 on a host of 14 CPUs or more, and about half of a
+  # smaller one. Storage, memcached and the load generator get the other CPUs.
+  cpuset: &cpuset ${SWIFTLAB_PROXY_CPUSET:-}
+  # The CPU limit in cores, such as 2.5. With 0 a standing proxy has its whole cpuset, and a run finds the
+  # limit at which the proxy, and not storage, is the bottleneck.
+  cpus: &quota ${SWIFTLAB_PROXY_QUOTA:-0}
+
+# Every service that depends on the layout carries these, so that changing one recreates it.
+x-layout: &layout
+  # The size of the cpuset that `layout` chooses. A plain number is exact, and "up to" fits the host.
+  SWIFTLAB_PROXY_CORES: ${SWIFTLAB_PROXY_CORES:-up to 10}
+  SWIFTLAB_PROXY_CPUSET: *cpuset
+  SWIFTLAB_CPUS: ${SWIFTLAB_CPUS:-}
+
 x-service: &service
   # A restart would hide a crash in the middle of a measurement.
   restart: "no"
@@ -27,11 +45,6 @@ x-healthcheck: &healthcheck
   # Nine storage servers on PyPy 3 take minutes to start on one core.
   start_period: 300s
   retries: 3
-
-# Every service that depends on the CPU layout carries these, so that changing one recreates it.
-x-layout: &layout
-  SWIFTLAB_CPUS: ${SWIFTLAB_CPUS:-}
-  SWIFTLAB_PROXY_CORES: ${SWIFTLAB_PROXY_CORES:-}
 
 x-swift: &swift
   <<: *service
@@ -66,7 +79,7 @@ x-cluster: &cluster
   memcached: {condition: service_healthy}
 
 x-proxy: &proxy
-  <<: *swift
+  <<: [*swift, *shape]
   command: [serve, proxy]
   environment:
     <<: *layout
@@ -90,7 +103,7 @@ x-ports: &many-ports
   net.ipv4.tcp_tw_reuse: "1"
 
 services:
-  # Divides the host's CPUs between the tiers. It is never pinned itself, so it sees them all.
+  # Divides the host's CPUs between the tiers, and pins them. It is never pinned itself, so it sees them all.
   layout:
     <<: *runner-image
     build:
@@ -99,8 +112,12 @@ services:
       args: *debian-base
     command: [layout]
     environment: *layout
+    labels: {swiftlab.tier: layout}
     network_mode: none
-    volumes: ["./src:/lab/src:ro", "state:/var/lib/swiftlab"]
+    volumes:
+      - ./src:/lab/src:ro
+      - state:/var/lib/swiftlab
+      - &socket ${SWIFTLAB_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
   rings:
     <<: *swift
@@ -190,6 +207,8 @@ services:
     working_dir: /lab
     environment:
       <<: *layout
+      SWIFTLAB_PROXY_QUOTA: *quota
+      SWIFTLAB_MEMORY_GB: ${SWIFTLAB_MEMORY_GB:-}
       SWIFTLAB_IMAGES: ${SWIFTLAB_IMAGES:-swiftlab}
       SWIFTLAB_DEBIAN_MIRROR: ${SWIFTLAB_DEBIAN_MIRROR:-}
     labels: {swiftlab.tier: generator}
@@ -200,7 +219,7 @@ services:
       - .:/lab
       - state:/var/lib/swiftlab
       - /sys/fs/cgroup:/host/cgroup:ro
-      - ${SWIFTLAB_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - *socket
     depends_on:
       <<: *cluster
       proxy-cpython: {condition: service_healthy}

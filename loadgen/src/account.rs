@@ -219,6 +219,10 @@ impl Client {
         }
     }
 
+    pub fn hang_up(&mut self) {
+        self.connections.iter_mut().for_each(Connection::close);
+    }
+
     fn may_retry(&self, reply: &Reply, retries: usize) -> bool {
         let allowed = usize::from(self.account.plan.retries);
         match (self.role, reply.cause.status) {

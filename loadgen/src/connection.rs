@@ -137,6 +137,10 @@ impl Connection {
         }
     }
 
+    pub fn close(&mut self) {
+        self.open = None;
+    }
+
     pub async fn send(&mut self, request: Request<Content>, reader: impl Reader) -> Reply {
         let mut reply = Reply::default();
         let (was_open, uploads) = (self.open.is_some(), !request.body().is_end_stream());

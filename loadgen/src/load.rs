@@ -236,15 +236,23 @@ impl Load {
         let mut client = self
             .account
             .map(|account| Client::new(account, user, Role::Load));
-        let mut skips = 0;
+        let is_spare = user + self.plan.spare_users >= self.plan.users.get();
+        let (mut skips, mut connected_ns) = (0, now_ns());
         loop {
             let mut now = now_ns();
-            let (turn, epoch, phase) = {
+            let (turn, hangs_up, epoch, phase) = {
                 let mut state = self.state();
                 let turn = state.schedule.take(user, now);
                 state.busy_since_ns[user] = turn;
-                (turn, state.epoch, state.schedule.phase.clone())
+                let hangs_up = turn.map_or(is_spare, |_| {
+                    state.schedule.reconnects(user, connected_ns, now)
+                });
+                (turn, hangs_up, state.epoch, state.schedule.phase.clone())
             };
+            if hangs_up {
+                client.iter_mut().for_each(Client::hang_up);
+                connected_ns = now;
+            }
             let Some(due_ns) = turn else {
                 let _ = epochs.wait_for(|newest| *newest > epoch).await;
                 continue;

@@ -23,6 +23,8 @@ pub struct Plan {
     pub delete_after_s: Option<u64>,
     pub classes: Vec<SizeClass>,
     pub users: NonZeroUsize,
+    /// The last so many users hang up whenever they have nothing to do, and so cost the server nothing.
+    pub spare_users: usize,
     pub threads: NonZeroUsize,
     pub seed: u64,
     #[serde(default)]
@@ -125,5 +127,7 @@ pub struct Phase {
     pub jitter: Option<u64>,
     pub draws: Option<u64>,
     pub seconds: Option<f64>,
+    /// About how long a user keeps a connection. A server may give the next one to another worker.
+    pub reconnect_s: Option<f64>,
     pub recorded: bool,
 }

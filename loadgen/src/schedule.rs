@@ -50,6 +50,15 @@ impl Schedule {
         Some(due_ns)
     }
 
+    /// Whether a user that connected at `since_ns` is to connect anew.
+    /// Each has a period of its own, so that they do not all come at once, to whichever worker is awake.
+    pub fn reconnects(&self, user: usize, since_ns: u64, now_ns: u64) -> bool {
+        self.phase.reconnect_s.is_some_and(|usual_s| {
+            let share = 0.5 + user as f64 / self.phase.users.max(1) as f64;
+            now_ns.saturating_sub(since_ns) as f64 >= usual_s * share * 1e9
+        })
+    }
+
     /// Draws that have come due and that no user was free for.
     pub fn backlog(&self, now_ns: u64) -> u64 {
         let elapsed_s = now_ns.saturating_sub(self.start_ns) as f64 / 1e9;
@@ -74,6 +83,7 @@ mod tests {
             jitter: None,
             draws,
             seconds,
+            reconnect_s: None,
             recorded: true,
         };
         Schedule::new(phase, SECOND)
@@ -85,6 +95,15 @@ mod tests {
         assert_eq!(closed.take(2, 5), None);
         let taken = [5, 7, 9].map(|now| closed.take(0, now));
         assert_eq!(taken, [Some(5), Some(7), None]);
+    }
+
+    #[test]
+    fn users_reconnect_only_if_asked_and_at_different_times() {
+        let mut closed = schedule(None, None, None);
+        assert!(!closed.reconnects(0, 0, 99 * SECOND));
+        closed.phase.reconnect_s = Some(4.0);
+        let due = [0, 1].map(|user| closed.reconnects(user, SECOND, 4 * SECOND));
+        assert_eq!(due, [true, false]);
     }
 
     #[test]

@@ -118,7 +118,7 @@ explain_failed_start() {
     check_log_for_full_disk
     for service in layout rings "${SERVICES[@]}"; do
         state=$(state_of "$service")
-        # The layout fails only on a bad SWIFTLAB_CPUS or SWIFTLAB_PROXY_CORES, which is bad input.
+        # The layout fails only on a wish for CPUs that cannot be met, which is bad input.
         if [ "$service/$state" = layout/failed ]; then
             docker logs --tail 2 "$(container_of layout)" >&2
             exit 2

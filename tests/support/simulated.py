@@ -1,7 +1,8 @@
 """A lab with no containers and no waiting: a back end, a clock and a driver over one model of a cluster.
 
-Proxies share their CPUs equally, each within its quota, and storage serves what its CPUs allow. Requests are
-answered in the order in which they were sent. Time passes only when the engine sleeps.
+Proxies share their CPUs equally, each within its quota, and storage serves what its CPUs allow. Each worker
+warms by its own requests, and users are dealt to the workers in turn. Requests are answered in the order in
+which they were sent. Time passes only when the engine sleeps.
 """
 
 import itertools
@@ -19,7 +20,7 @@ from swiftlab.load.generator import Status
 from swiftlab.model.cpus import format_cpuset
 from swiftlab.model.errors import LabError
 from swiftlab.model.records import RECORD, RecordStream
-from swiftlab.model.saved import Finding, Image
+from swiftlab.model.saved import Finding, Image, worker_counter
 from swiftlab.swift.auth import Access
 from swiftlab.swift.http import Transport
 
@@ -34,7 +35,7 @@ STANDING = {
 
 @dataclass(frozen=True)
 class Speed:
-    """How a variant behaves. It costs `cold` times as much until it has served `warms_in` requests."""
+    """How a variant behaves. A worker costs `cold` times as much until it has served `warms_in` requests."""
 
     cost_s: float = 0.004
     cold: float = 1
@@ -43,6 +44,11 @@ class Speed:
     leaks_bytes: int = 0
     starts: bool = True
     log: str = ""
+    # Its first worker loads code for this long, and its last for twice as long. It may then hang.
+    loads_s: float = 0
+    hangs: bool = False
+    # The share of the load that its first worker gets, against each of the others.
+    first_workers_share: float = 1
 
 
 @dataclass
@@ -57,21 +63,32 @@ class Box:
     fate: str = ""
     cpu_s: float = 0
     served: int = 0
+    age_s: float = 0
+    # For each of a trial proxy's workers.
+    worker_cpu_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    worker_served: np.ndarray = field(default_factory=lambda: np.zeros(0))
     speed: Speed = field(default_factory=Speed)
     # Each start of a process has a speed of its own.
     luck: float = 1
     settings: dict = field(default_factory=dict)
 
     @property
-    def cost_s(self):
-        return self.speed.cost_s * self.luck * (self.speed.cold if self.served < self.speed.warms_in else 1)
+    def costs_s(self):
+        cold = self.worker_served < self.speed.warms_in
+        return self.speed.cost_s * self.luck * np.where(cold, self.speed.cold, 1)
+
+    @property
+    def loading(self):
+        return self.age_s < self.speed.loads_s * np.linspace(1, 2, len(self.worker_cpu_s))
 
     def sample(self):
         zeros = ("periods", "throttled_periods", "disk_read_bytes", "disk_write_bytes", "received_bytes")
+        loaded_bytes = min(self.age_s, 2 * self.speed.loads_s) * 1e5
         return dict.fromkeys(zeros, 0.0) | {
+            **{worker_counter(at): float(seconds) for at, seconds in enumerate(self.worker_cpu_s)},
             "cpu_s": self.cpu_s,
             "frozen": float(self.paused),
-            "memory_bytes": 50e6 + self.served * self.speed.leaks_bytes,
+            "memory_bytes": 50e6 + loaded_bytes + self.served * self.speed.leaks_bytes,
             "descriptors": 20.0,
             "sent_bytes": self.served * 5000.0,
         }
@@ -96,7 +113,8 @@ class Users:
     def __init__(self, world, job):
         self.world, self.job, self.clock_ahead_ns = world, job, round(world.driver_clock_ahead_s * 1e9)
         self.proxy = world.boxes[job.route.access.token]
-        self.users, self.rate, self.progress = 0, None, 0.0
+        self.users, self.rate, self.progress, self.reconnecting = 0, None, 0.0, False
+        assert not self.proxy.loading.any()
         self.sent, self.chunks, self.ok, self.errors = np.zeros(0), [], 0, 0
         world.drivers.append(self)
         self.ask()
@@ -109,12 +127,31 @@ class Users:
 
     def ask(self, users=None, rate=None):
         if users is not None:
+            assert users <= self.job.cell.warming_users(self.job.variant)
+            self.reconnecting = False
             # A rate that the proxy keeps up with leaves no queue.
             self.users, self.rate = min(users, 1) if rate else users, rate
             self.sent = np.append(self.sent, [self.world.now] * (self.users - len(self.sent)))
         oldest_ns = int(self._stamp(self.sent[0])) if len(self.sent) else None
         self.status = Status(ok=self.ok, errors=self.errors, oldest_ns=oldest_ns)
         return self.status
+
+    def spread(self, users):
+        self.ask(users)
+        self.reconnecting = True
+
+    @property
+    def shares(self):
+        """Each worker's share of the requests."""
+        count = len(self.proxy.worker_served)
+        held = np.bincount(np.arange(len(self.sent)) % count, minlength=count)
+        weights = np.ones(count) if self.reconnecting or self.rate else held.astype(float)
+        weights[0] *= self.proxy.speed.first_workers_share
+        return weights / weights.sum()
+
+    @property
+    def cost_s(self):
+        return float(self.shares @ self.proxy.costs_s)
 
     def serve(self, rate, seconds):
         """Answers requests at this rate from now on, and returns how much work that was."""
@@ -156,6 +193,8 @@ class World:
         self.shared, self.now, self.wall_ahead_s, self.driver_clock_ahead_s = shared, 1000.0, 1.7e9, 0
         self.speeds, self.storage_s, self.generator_s = {}, 0.003, 0.0001
         self.free_disk, self.free_memory, self.storage_used, self.emptied = 50e9, 16 * 2**30, False, 0
+        # What each of a trial's proxies takes of that memory.
+        self.proxy_bytes = 0
         # What answers commands, and by variant what takes a line of its log.
         self.on_execute, self.logs = None, {}
         self.boxes, self.started, self.drivers, self._faults = {}, [], [], []
@@ -173,13 +212,12 @@ class World:
         """Acts once, as soon as the condition holds."""
         self._faults.append((holds, act))
 
+    def _running(self):
+        return [box for box in self.boxes.values() if box.member.name not in self.standing]
+
     def proxies(self):
         """The trial's, by variant."""
-        return {
-            box.member.name: box
-            for box in self.started
-            if box.member.tier == "proxy" and box.member.id in self.boxes
-        }
+        return {box.member.name: box for box in self._running() if box.member.tier == "proxy"}
 
     def assert_tidy(self):
         assert list(self.boxes.values()) == list(self.standing.values()) and not self.drivers
@@ -196,12 +234,16 @@ class World:
                 fault[1]()
 
     def _work(self, seconds):
+        for box in self.proxies().values():
+            box.worker_cpu_s += box.loading * seconds
+            box.age_s += seconds
         nodes = [self.standing[name] for name in STANDING["storage"]]
         runner, proxy_cpus = self.standing["runner"], len(self.standing["proxy-pypy"].cpus)
         busy = [users for users in self.drivers if len(users.sent) and not users.proxy.paused]
         wanted = {
             users: min(
-                min(users.proxy.quota or math.inf, proxy_cpus / len(busy)) / users.proxy.cost_s,
+                min(users.proxy.quota or math.inf, proxy_cpus / len(busy), np.count_nonzero(users.shares))
+                / users.cost_s,
                 users.rate or math.inf,
             )
             for users in busy
@@ -215,8 +257,10 @@ class World:
         for place, users in enumerate(sorted(busy, key=wanted.get) if room else ()):
             rate = min(wanted[users], room / (len(busy) - place))
             room -= rate
-            cost_s = users.proxy.cost_s
+            cost_s, shares = users.cost_s, users.shares
             work = users.serve(rate, seconds)
+            users.proxy.worker_cpu_s += work * shares * users.proxy.costs_s
+            users.proxy.worker_served += work * shares
             users.proxy.cpu_s += work * cost_s
             runner.cpu_s += work * self.generator_s
             for node in nodes:
@@ -228,14 +272,15 @@ class World:
 
     def _add(self, name, tier, cpus=(), **facts):
         identity = f"{next(self._ids):012}"
-        self.boxes[identity] = Box(Member(identity, name, tier, f"{name}.invalid"), tuple(cpus), **facts)
+        member = Member(identity, name, tier, f"{name}.{identity}.invalid")
+        self.boxes[identity] = Box(member, tuple(cpus), **facts)
         return self.boxes[identity]
 
     def _start(self, name, tier, cpus, **facts):
         self.started.append(self._add(name, tier, cpus, **facts))
         return self.started[-1].member
 
-    def examine(self, cpus):
+    def examine(self, needed_bytes):
         return (Finding(name="turbo", value="off", state="good"),)
 
     def images(self, plan, roles, say):
@@ -257,9 +302,11 @@ class World:
         on_output(speed.log.encode())
         self.logs[variant.name] = on_output
         facts = {"speed": speed, "luck": self._luck.gauss(1, 0.003), "settings": variant.settings}
+        workers = int(variant.settings.get("DEFAULT", {}).get("workers", len(cpus)))
+        facts |= {"worker_cpu_s": np.zeros(workers), "worker_served": np.zeros(workers)}
         return self._start(variant.name, "proxy", cpus, fate="" if speed.starts else "has died", **facts)
 
-    def place_workers(self, proxy, variant, cpus, count):
+    def place_workers(self, proxy, variant, cpus):
         pass
 
     def require_pinned(self, proxy):
@@ -281,7 +328,8 @@ class World:
         return not self.boxes[member.id].fate
 
     def answers(self, url, patience_s):
-        return True
+        box = next(box for box in self.boxes.values() if f"//{box.member.address}:" in url)
+        return not box.speed.hangs and not box.loading[:1].any()
 
     def log_in(self, proxy, keystone=None, tokens=1):
         return Access((f"http://{proxy.address}",), proxy.id, None, Transport())
@@ -322,7 +370,9 @@ class World:
         )
 
     def spare_memory(self):
-        return self.free_memory
+        return self.free_memory - self.proxy_bytes * sum(
+            box.member.tier == "proxy" for box in self._running()
+        )
 
     def mark_storage_used(self):
         self.storage_used = True

@@ -34,6 +34,10 @@ SCENARIO = {
 START, WARM_END, END = 1000.0, 1010.0, 1020.0
 
 
+def host(cpus, gigabytes=None):
+    return Layout(cores=tuple((cpu,) for cpu in range(cpus)), memory_bytes=gigabytes and gigabytes * 1e9)
+
+
 def write_experiment(folder, text=PAIR, scenario=None):
     if scenario is not None:
         data = scenario if isinstance(scenario, bytes) else json.dumps(scenario).encode()

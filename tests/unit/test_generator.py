@@ -9,10 +9,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.generator import run_load
+from support.lab import wait_for
 from support.swift import KEY, hang_up
 from support.synthetic import SCENARIO
 
 from swiftlab.analysis.requests import error_causes
+from swiftlab.load import builtin
 from swiftlab.load.builtin import BuiltIn
 from swiftlab.load.driver import Job, Route
 from swiftlab.model.errors import LabError
@@ -26,11 +28,12 @@ pytestmark = pytest.mark.generator
 
 
 @contextmanager
-def start(swift, timeout_s=20, **changes):
+def start(swift, timeout_s=20, spare_users=0, **changes):
     scenario = Scenario.model_validate(SCENARIO | {"container_base": "t-ssbench"} | changes)
     target = log_in_v1(f"{swift.url}/auth", "a:b", KEY, Transport())
     impatient = replace(target, transport=Transport(20, timeout_s))
     cell = SimpleNamespace(load=Load(), cpus=SimpleNamespace(generator_threads=2))
+    cell.warming_users = lambda _: scenario.user_count + spare_users
     job = Job(None, cell, {}, 0, 1, Route(scenario, "", impatient, target), None)
     with closing(BuiltIn(None, job)) as generator:
         while not generator.is_ready():
@@ -62,6 +65,21 @@ def test_a_mixed_load_has_one_good_record_per_request_on_kept_connections(swift)
     assert len(swift.stored) == 2 + 20 + counts["create"] - counts["delete"]
     assert all((before < records["start_ns"]) & (records["start_ns"] < records["first_byte_ns"]))
     assert all((records["first_byte_ns"] <= records["end_ns"]) & (records["end_ns"] < time.monotonic_ns()))
+
+
+def test_a_warm_up_has_more_users_who_reconnect_and_leave_no_connection_behind(swift, monkeypatch):
+    def ports():
+        return {request.port for request in swift.requests}
+
+    monkeypatch.setattr(builtin, "RECONNECT_S", 0.05)
+    with start(swift, spare_users=4) as generator:
+        generator.spread(8)
+        wait_for(lambda: len(ports()) > 40, "users to reconnect", 30)
+        load(generator, lambda status: True)
+        swift.requests.clear()
+        records = load(generator, lambda status: len(swift.requests) > 400)
+        assert len(ports()) == len(generator._process.net_connections()) == 4
+    assert not error_causes(records) and not records["reconnects"].any()
 
 
 def cut_short(handler):

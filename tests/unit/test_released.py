@@ -16,6 +16,7 @@ from support.released import (
 from swiftlab.app.plans import make_plan, make_profile_plan
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
+from swiftlab.planning import planner
 
 PLANS, REPORTS = saved("plans.json.xz"), saved("reports.json")
 
@@ -41,9 +42,12 @@ def test_run_defaults_to_the_experiment_read_at_quick(command):
 
 
 @pytest.mark.parametrize("name", PLANS)
-def test_the_plan_of_a_shipped_experiment(name):
+def test_the_plan_of_a_shipped_experiment(name, monkeypatch):
     for setting, then in PLANS[name].items():
         preset, cpus = setting.split()
+        # The released plans left some of ten workers without a user. test_many_workers.py has today's counts.
+        if int(cpus) > 2:
+            monkeypatch.setattr(planner, "_with_users", lambda cell, _: cell)
         assert_kept(plan_as_data(planned(name, preset, int(cpus))), then, setting)
 
 

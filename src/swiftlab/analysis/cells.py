@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from swiftlab.analysis import validity, warmup
+from swiftlab.analysis import validity, warmup, workers
 from swiftlab.analysis.bottleneck import support_tiers
 from swiftlab.analysis.findings import MeasuredCell
 from swiftlab.analysis.measure import TrialMeasure
@@ -87,6 +87,7 @@ def sum_up(
             trades={k: text for trial in trials for k, text in trial.trial.proxies[index].trades.items()},
             remote=not cell.variants[index].observed,
             nursery=_nursery(cell.variants[index], environment),
+            sharing=workers.sharing([trial.trial for trial in trials], index),
         )
         for index, name in enumerate(plan.names)
     )

@@ -45,7 +45,7 @@ class Watch:
     """Follows one proxy's warm-up while it runs, with a count for each second. No record is read twice."""
 
     def __init__(self, variant: int, start_s: float) -> None:
-        self._variant, self._start_s = variant, start_s
+        self._variant, self.start_s = variant, start_s
         self._served = np.zeros(0)
         self.seen = 0
 
@@ -55,9 +55,9 @@ class Watch:
     def add(self, records: Requests) -> None:
         """Counts the records that follow those `seen` so far."""
         for chunk in chunks(records):
-            first = max(0, math.floor(chunk["start_ns"].min() / 1e9 - self._start_s))
-            last = max(first, math.ceil((chunk["end_ns"].max() + SHORTEST_NS) / 1e9 - self._start_s))
-            seconds = self._start_s + np.arange(first, last + 1, dtype=np.float64)
+            first = max(0, math.floor(chunk["start_ns"].min() / 1e9 - self.start_s))
+            last = max(first, math.ceil((chunk["end_ns"].max() + SHORTEST_NS) / 1e9 - self.start_s))
+            seconds = self.start_s + np.arange(first, last + 1, dtype=np.float64)
             served = Served(seconds)
             served.add(chunk)
             self._reach(last)
@@ -65,7 +65,7 @@ class Watch:
             self.seen += len(chunk)
 
     def timeline(self, telemetry: Telemetry, end_s: float) -> Timeline:
-        seconds = whole_seconds(self._start_s, max(end_s, self._start_s))
+        seconds = whole_seconds(self.start_s, max(end_s, self.start_s))
         self._reach(len(seconds))
         return Timeline.of(self._variant, self._served[: len(seconds) - 1].copy(), telemetry, seconds)
 

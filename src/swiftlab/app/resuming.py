@@ -12,6 +12,7 @@ from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, typed
 from swiftlab.model.plan import Plan, Variant
+from swiftlab.planning import memory
 from swiftlab.store.folders import Folder, RunFolder
 from swiftlab.text import hiding
 
@@ -27,9 +28,13 @@ def _as_saved(folder: RunFolder) -> Plan:
 
 
 def _measured(plan: Plan) -> dict[str, Any]:
-    """The fields that decide what is measured. A cell's factors only repeat its other fields."""
+    """The fields that decide what is measured. A cell's factors and notes only repeat its other fields."""
     fields = plan.model_dump(exclude={"source", *LABELS})
-    return fields | {"cells": [cell | {"factors": None} for cell in fields["cells"]]}
+    cells = (
+        cell | {"factors": None, "cpus": (cell["cpus"]["proxy"], cell["cpus"]["support"])}
+        for cell in fields["cells"]
+    )
+    return fields | {"cells": list(cells)}
 
 
 def _agree(saved: Any, real: Any, hidden: Any) -> bool:
@@ -69,6 +74,7 @@ def _with_shipped_secrets(variant: Variant, parent: str) -> Variant:
 
 def _from_saved(saved: Plan, layout: Layout) -> Plan:
     parent, cells = _shipped_parent(saved), []
+    layout = memory.fit(layout, saved.cells, studies.find(saved.study), saved.source)
     for cell in saved.cells:
         cpus = layout.plan(cell.limits.proxy_cores, at_least=cell.limits.min_proxy_cores)
         variants = tuple(_with_shipped_secrets(v, parent) if parent else v for v in cell.variants)
@@ -124,7 +130,7 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
     if changed := [key for key in then if not _agree(then[key], now[key], hidden[key])]:
         raise BadInput(
             f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
-            "Undo the change to the experiment, swift-conf/ or the CPU settings, or start a new run.",
+            "Undo the change to the experiment, swift-conf/, the CPUs or the memory, or start a new run.",
         )
     pairs = zip(plan.cells, public.cells, strict=True)
     cells = tuple(cell.model_copy(update={"factors": old.factors}) for cell, old in pairs)

@@ -17,6 +17,7 @@ from swiftlab.engine.targets import kind_of
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment
+from swiftlab.planning import memory
 from swiftlab.planning.forecast import run_guess_s
 from swiftlab.report import terminal
 from swiftlab.report.progress import Progress
@@ -26,7 +27,8 @@ GATE_STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 
 
 def describe_host(plan: Plan, lab: Lab) -> Environment:
-    return Environment(swiftlab=__version__, host=lab.backend.examine(plan.cells[0].cpus), images={})
+    needed_bytes = max(memory.of_trial(cell, studies.find(plan.study).processes) for cell in plan.cells)
+    return Environment(swiftlab=__version__, host=lab.backend.examine(needed_bytes), images={})
 
 
 def prepare(console: Console, plan: Plan, lab: Lab, folder: RunFolder | None) -> Environment:

@@ -43,7 +43,11 @@ class Probe(Protocol):
     """Watches one member. Its methods are cheap enough to call every second."""
 
     def sample(self) -> Counters:
-        """The member's CPU time, memory, descriptors and traffic. What cannot be read is NaN."""
+        """The member's CPU time, memory, descriptors and traffic. What cannot be read is NaN.
+
+        A proxy also gives the CPU time of each worker that it had when the probe was made: see
+        `worker_counter`.
+        """
 
     def limits(self) -> tuple[str, float | None]:
         """The cpuset, and the quota in cores, that the member really has."""
@@ -64,8 +68,8 @@ class Backend(Protocol):
     # A folder that the runner shares with its helpers and sandboxes, which run on its machine.
     shared: Path
 
-    def examine(self, cpus: CpuPlan) -> tuple[Finding, ...]:
-        """What about the machines can bend a measurement."""
+    def examine(self, needed_bytes: float) -> tuple[Finding, ...]:
+        """What about the machines can bend a measurement that will take so much more memory."""
 
     def images(self, plan: Plan, roles: Collection[str], say: Callable[[str], None]) -> dict[str, Image]:
         """Builds what is missing, and describes by role the variants' images and those with these roles."""
@@ -86,7 +90,7 @@ class Backend(Protocol):
     ) -> Member:
         """Starts a proxy that ends with the run, or with the lab if it is `served_on` a port (0 is any)."""
 
-    def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int], count: int) -> None:
+    def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int]) -> None:
         """Pins a proxy's workers and checks their ASLR, where the variant asks for either."""
 
     def require_pinned(self, proxy: Member) -> None: ...

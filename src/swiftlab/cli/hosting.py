@@ -16,7 +16,8 @@ from swiftlab.backend.docker.client import Client
 from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import LabError, typed
-from swiftlab.model.plan import Plan
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.planning import memory
 from swiftlab.report import terminal
 
 
@@ -55,6 +56,8 @@ def serve(
         _remark(f"Stopped '{variant}'." if stopped else f"No proxy of '{variant}' was stopped.")
         return
     plan = _plan_alone(variant, experiment)
+    for note in plan.cells[0].cpus.notes:
+        _remark(note)
     if not dry_run:
         with connection.claim() as lab:
             print(*serving.serve(plan, lab, port, _remark), sep="\n")
@@ -95,13 +98,29 @@ def compose(words: Annotated[list[str] | None, typer.Argument(help="Compose's ow
 
 def doctor() -> None:
     """Check the host for what can bend a measurement. Changes nothing."""
-    cpus = state.detect_layout().plan()
-    terminal.show_findings(console, DockerBackend().examine(cpus))
-    terminal.say(console, ["", f"CPUs: {cpus.describe()}.", *cpus.notes])
+    found = state.detect_layout()
+    inputs, refusals = catalog.load("read"), []
+    try:
+        (cell,) = make_plan(inputs, "quick", found, 0).cells
+    except memory.TooLittle as refusal:
+        refusals.append(f"{refusal.cause} {refusal.remedy}")
+        (cell,) = make_plan(inputs, "quick", found.model_copy(update={"memory_bytes": None}), 0).cells
+    terminal.show_findings(console, DockerBackend().examine(memory.of_trial(cell, Cell.workers)))
+    terminal.say(console, ["", f"CPUs: {cell.cpus.describe()}.", *cell.cpus.notes])
+    terminal.warn(console, refusals)
 
 
 def layout() -> None:
-    """The one-shot service that tells the Swift containers how many workers to start."""
+    """The one-shot service that pins the standing services, and tells them how many workers to start."""
     found = state.detect_layout()
+    cpus = found.standing()
     state.publish_layout(found)
-    terminal.say(console, [f"CPUs: {found.plan().describe()}."])
+    terminal.say(console, [f"CPUs: {cpus.describe()}."])
+    try:
+        # A run that is under way has pinned them for its own plan.
+        with state.run_lock(patience_s=0) as idle:
+            if idle:
+                DockerBackend().pin_services(cpus)
+    except LabError as error:
+        # The cluster is of use without it, and the proxies still pin themselves.
+        terminal.warn(console, [f"The services have no cpusets until a run starts. {error.cause}"])

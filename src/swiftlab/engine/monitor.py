@@ -78,7 +78,7 @@ class Monitor:
         if self._columns["t"][-1] + SAMPLE_EVERY_S < self._clock.monotonic():
             self.sample()
 
-    def telemetry(self, *only: str) -> Telemetry:
-        """The samples so far: every column, or the times and those of the named columns that exist."""
-        names = [name for name in self._columns if not only or name in ("t", *only)]
+    def telemetry(self, source: str = "") -> Telemetry:
+        """The samples so far: every column, or only the times and the columns of one source."""
+        names = [name for name in self._columns if not source or name.partition(".")[0] in ("t", source)]
         return Telemetry({name: np.array(self._columns[name]) for name in names})

@@ -25,7 +25,8 @@ class Proxies:
         self.failed_requests = False
         # By `Cell.work`: whether each proxy settled when it was warmed for it.
         self.warmed: dict[str, list[bool]] = {}
-        # Good requests in earlier cells, by `Cell.streams` and by variant. They count towards a warm-up.
+        # Good requests in earlier cells, by `Cell.streams` and by variant, had every worker served as few
+        # as the least busy one. They count towards a warm-up.
         self.served = Counter[tuple[bool, int]]()
 
     def start(self, images: Mapping[str, Image]) -> None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
-from swiftlab.engine.rig import Rig, Side
+from swiftlab.analysis import workers
+from swiftlab.engine.rig import Rig
 from swiftlab.engine.warming import Warming
-from swiftlab.model.saved import LoadData, ProxyNotes, Span, Window
+from swiftlab.model.saved import LoadData, ProxyNotes, Window, proxy_source
 
 
-def _notes(side: Side, warmed: bool, warm_end_s: float, spans: list[Span]) -> ProxyNotes:
+def _notes(rig: Rig, at: int, warming: Warming, windows: Sequence[Window]) -> ProxyNotes:
+    side, (warmed, warm_end_s) = rig.sides[at], warming.variants[at]
+    spans = [(window.start_s, window.end_s) for window in windows if at in window.variants]
     (cpuset, quota), log = side.probe.limits() if side.probe else ("", None), side.target.log
     return ProxyNotes(
         cpuset=cpuset,
@@ -19,16 +22,14 @@ def _notes(side: Side, warmed: bool, warm_end_s: float, spans: list[Span]) -> Pr
         planted_share=log.planted_share(spans),
         counters=log.counters(spans),
         trades=dict(log.trades),
+        workers=workers.used(rig.monitor.telemetry(proxy_source(at)), at, spans),
     )
 
 
 def record(rig: Rig, warming: Warming, windows: Sequence[Window]) -> LoadData:
     rig.require_limits()
     proxies, sides = rig.proxies, rig.sides
-    notes = (
-        _notes(side, *warming.variants[at], [(w.start_s, w.end_s) for w in windows if at in w.variants])
-        for at, side in enumerate(sides)
-    )
+    notes = [_notes(rig, at, warming, windows) for at in rig.everyone]
     of_load = {
         "quota": rig.quota,
         "rate": rig.rate,
@@ -41,7 +42,9 @@ def record(rig: Rig, warming: Warming, windows: Sequence[Window]) -> LoadData:
     # A write that lands after the clean-up would be left behind.
     if rig.cell.scenario.writes or proxies.reused or any(side.driver.estimates for side in sides):
         rig.rest()
-    proxies.served.update({(rig.cell.streams, at): side.driver.status.ok for at, side in enumerate(sides)})
+    for at, side in enumerate(sides):
+        least = min(workers.shares([worker.cpu_s for worker in notes[at].workers]), default=1)
+        proxies.served[rig.cell.streams, at] += round(side.driver.status.ok * least)
     proxies.failed_requests |= any(side.driver.status.errors or side.target.log.counts for side in sides)
     rig.monitor.sample()
     logs = [side.target.log.text() for side in sides]

@@ -42,6 +42,14 @@ class Shelf:
             proxies.set_paused(True)
             self._kept[proxies.cell.proxies_key(number)] = proxies
 
+    def make_room(self, needed_bytes: float) -> None:
+        """Gives up kept proxies, the latest first, while fresh ones would not fit beside them."""
+        while self._kept and self._backend.spare_memory() < needed_bytes:
+            _, proxies = self._kept.popitem()
+            for member in (member for target in proxies.targets for member in target.members):
+                self._backend.set_paused(member, False)
+                self._backend.remove(member)
+
     def tidy(self) -> None:
         """Removes every trial container but those on the shelf."""
         targets = (target for proxies in self._kept.values() for target in proxies.targets)

@@ -6,10 +6,11 @@ from swiftlab.backend import Backend
 from swiftlab.engine.monitor import require_space
 from swiftlab.engine.proxies import Proxies
 from swiftlab.engine.run import Run
-from swiftlab.engine.targets.proxy import await_health
-from swiftlab.model.errors import LabError
+from swiftlab.engine.starting import await_health
+from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Cell
 from swiftlab.model.saved import TrialData
+from swiftlab.planning import memory
 from swiftlab.store.folders import NotSaved
 
 REPLICAS = 3
@@ -37,7 +38,7 @@ def on_fresh_proxies(run: Run, trial: CellTrial, take_warm: bool = False) -> Non
     plan, lab, shelf, last = run.plan, run.lab, run.shelf, None
     lab.backend.refresh_proxies()
     for proxy in lab.backend.members("proxy"):
-        await_health(lab, proxy)
+        await_health(lab, proxy, f"`{typed()} logs {proxy.name}` shows its log.")
     for number, indexes in run.starts():
         first = plan.cells[indexes[0]]
         proxies = (take_warm and shelf.take(first, number)) or Proxies(lab, first, plan.start_order(number))
@@ -53,6 +54,7 @@ def on_fresh_proxies(run: Run, trial: CellTrial, take_warm: bool = False) -> Non
                 last = cell.work, cell.cpus
                 if not proxies.servers.caches:
                     run.events.show("starting fresh proxies", "")
+                    shelf.make_room(memory.of_trial(cell, Cell.workers))
                     proxies.start(run.images)
                 run.save(trial(proxies, index, number))
             shelf.offer(proxies, number)

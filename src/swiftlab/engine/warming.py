@@ -1,7 +1,9 @@
 """The first step of a trial under load: ramp up, and warm each variant until it has settled."""
 
+import math
 from dataclasses import dataclass
 
+from swiftlab.analysis import workers
 from swiftlab.analysis.warmup import Watch
 from swiftlab.engine.rig import Rig
 from swiftlab.model.saved import proxy_source
@@ -28,11 +30,21 @@ def _follow(rig: Rig, variant: int, watch: Watch) -> float:
     return min(rig.sides[variant].oldest_ns() / 1e9, asked_s)
 
 
-def _settled_by(rig: Rig, variant: int, watch: Watch, known_s: float) -> float | None:
-    """The end of a series that shows a steady state. The analysis classifies the very same series."""
-    telemetry = rig.monitor.telemetry(f"{proxy_source(variant)}.cpu_s")
+def _settled_by(rig: Rig, variant: int, watch: Watch, known_s: float, needed: float) -> float | None:
+    """The end of a series in which every worker has become warm. The analysis classifies the same series."""
+    served = rig.sides[variant].driver.status.ok
+    if served < needed:
+        return None
+    telemetry = rig.monitor.telemetry(proxy_source(variant))
     end_s = min(known_s, float(telemetry.t[-1]))
-    return end_s if classify(watch.timeline(telemetry, end_s).cost_s).steady_from is not None else None
+    timeline = watch.timeline(telemetry, end_s)
+    if (steady_from := classify(timeline.cost_s).steady_from) is None:
+        return None
+    if rig.cell.has_many_workers(variant):
+        second = math.floor(workers.laggards_time(telemetry, variant) - watch.start_s)
+        if second < steady_from or timeline.served[:second].sum() < needed:
+            return None
+    return end_s
 
 
 def _warm(rig: Rig, load_start_s: float) -> list[tuple[bool, float]]:
@@ -40,23 +52,23 @@ def _warm(rig: Rig, load_start_s: float) -> list[tuple[bool, float]]:
 
     One that has finished rests, which leaves the whole cpuset to a JIT that has not.
     """
-    timing = rig.plan.timing
-    deadline = rig.now() + timing.warm_max_s
-    factor = timing.warm_factor * rig.cell.warm_factor
+    cell, deadline = rig.cell, rig.now() + rig.plan.warm_max_s(rig.cell)
+    factor = rig.plan.timing.warm_factor * cell.warm_factor
     done: dict[int, tuple[bool, float]] = {}
     watches = [Watch(index, load_start_s) for index in rig.everyone]
+    for index in filter(cell.has_many_workers, rig.everyone):
+        rig.sides[index].driver.spread(cell.warming_users(index))
     while warming := [index for index in rig.everyone if index not in done]:
         rig.set_users(done, 0)
         rig.monitor.sleep(WARM_STEP_S)
         for index in warming:
-            side = rig.sides[index]
             known_s = _follow(rig, index, watches[index])
-            status = side.driver.status
-            needed = rig.cell.variants[index].warm_requests * factor * rig.cell.workers(index)
-            served = status.ok + rig.proxies.served[rig.cell.streams, index]
-            settled_s = _settled_by(rig, index, watches[index], known_s) if served >= needed else None
+            status = rig.sides[index].driver.status
+            needed = cell.variants[index].warm_requests * factor * cell.workers(index)
+            needed -= rig.proxies.served[cell.streams, index]
+            settled_s = _settled_by(rig, index, watches[index], known_s, needed)
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
-            failing = status.errors > max(status.ok, rig.cell.scenario.user_count)
+            failing = status.errors > max(status.ok, cell.warming_users(index))
             if settled_s or failing or rig.now() >= deadline:
                 done[index] = settled_s is not None, settled_s or rig.now()
         counts = (f"{side.target.variant.name} {side.driver.status.ok:,}" for side in rig.sides)

@@ -180,4 +180,5 @@ def load_gate(checkout: Path, before: str, after: str | None, on: str, scenario:
     inputs = _with(inputs, variants=variants, description=f"{after or 'The working tree'} against {before}")
     if scenario is None:
         return inputs
-    return replace(_with(inputs, overrides=Overrides()), scenario=read_scenario(scenario))
+    own_users = _with(inputs, overrides=Overrides(), min_users_per_worker=0)
+    return replace(own_users, scenario=read_scenario(scenario))

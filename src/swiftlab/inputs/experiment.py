@@ -11,7 +11,7 @@ from swiftlab.model.scenario import ContainerCount, CrudProfile, Size, Users
 from swiftlab.model.settings import ClusterShape, Limits, Load, Mode, Preset, Timing
 
 # Keys that mean something only under Swift load: of the experiment, of a variant, and of a sweep.
-LOAD_KEYS = {"study", "share_proxies", "overrides", "cpu", "load", "cluster"}
+LOAD_KEYS = {"study", "share_proxies", "overrides", "cpu", "load", "cluster", "min_users_per_worker"}
 LOAD_KEYS |= {"settings", "pipeline", "middleware", "keystone", "auth_url"}
 
 
@@ -52,6 +52,7 @@ class SweepBlock(Sweep):
     warm_factor: Number = Field(1, ge=0, le=1000)
     measure_factor: Number = Field(1, ge=1, le=1000)
     max_trials: Whole | None = Field(None, ge=1, le=1000)
+    min_users_per_worker: Whole | None = Field(None, ge=0, le=1000)
 
 
 class Experiment(Frozen):
@@ -69,6 +70,7 @@ class Experiment(Frozen):
     interleave: bool = False
     margin: Number = Field(0.02, gt=0, lt=1)
     seed: Whole | None = Field(None, ge=0, lt=2**53)
+    min_users_per_worker: Whole = Field(0, ge=0, le=1000)
     overrides: Overrides = Overrides()
     cpu: Limits = Limits()
     load: Load = Load()

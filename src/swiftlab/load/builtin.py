@@ -13,6 +13,9 @@ from swiftlab.load.generator import Generator, Options, Phase, Status
 from swiftlab.model.records import RecordStream
 from swiftlab.store.recordfiles import RecordLog
 
+# Often enough that each worker sees many users in the shortest warm-up, and seldom beside the requests.
+RECONNECT_S = 2.0
+
 
 class BuiltIn:
     """Runs the generator in the runner's container. `Driver` says what each method does."""
@@ -35,6 +38,7 @@ class BuiltIn:
             popularity=load.popularity,
             body=load.body,
             verify=load.verify,
+            spare_users=job.cell.warming_users(job.variant) - scenario.user_count,
         )
         # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
         self._jitter = random.Random(f"{job.seed}/{scenario.container_base}").getrandbits(63)
@@ -48,6 +52,9 @@ class BuiltIn:
     def ask(self, users: int | None = None, rate: float | None = None) -> Status:
         self.status = self._generator.ask(None if users is None else Phase(users, rate, jitter=self._jitter))
         return self.status
+
+    def spread(self, users: int) -> None:
+        self.status = self._generator.ask(Phase(users, reconnect_s=RECONNECT_S))
 
     def records(self, start: int = 0) -> RecordStream:
         self.ask()

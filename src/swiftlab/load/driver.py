@@ -58,6 +58,13 @@ class Driver(Protocol):
     def ask(self, users: int | None = None, rate: float | None = None) -> Status:
         """Says how the load stands, and changes it first if `users` is given."""
 
+    def spread(self, users: int) -> None:
+        """Makes a closed loop that reaches all of a proxy's workers, as far as the driver can.
+
+        A connection stays with the worker that accepted it, so these users connect anew now and then.
+        There may be up to `Cell.warming_users` of them.
+        """
+
     def records(self, start: int = 0) -> RecordStream:
         """The requests that have ended so far, without the first `start`. They outlast the driver."""
 

@@ -52,6 +52,7 @@ class Phase:
     seconds: float | None = None
     recorded: bool = True
     jitter: int | None = None
+    reconnect_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Options:
     body: Literal["fill", "random"] = "fill"
     verify: bool = False
     block_size: int = BLOCK_SIZE
+    spare_users: int = 0
 
 
 def executable() -> str:
@@ -134,7 +136,7 @@ class Generator:
             "policy": scenario.policy,
             "delete_after_s": scenario.delete_after or None,
             "classes": classes,
-            "users": scenario.user_count,
+            "users": scenario.user_count + options.spare_users,
             "connect_timeout_s": transport.connect_timeout_s,
             "network_timeout_s": transport.network_timeout_s,
             "patience_s": patience.PATIENCE_S,

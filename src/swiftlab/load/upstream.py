@@ -214,6 +214,10 @@ class Upstream:
         )
         return self.status
 
+    def spread(self, users: int) -> None:
+        """ssbench has only its scenario's users, who keep their connections."""
+        self.ask(users)
+
     def records(self, start: int = 0) -> RecordStream:
         """The records so far. Those of a stretch under way are estimates, which its saved ones replace."""
         self.ask()

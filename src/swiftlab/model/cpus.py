@@ -12,6 +12,7 @@ MIN_SUPPORT_CORES = 4
 STORAGE_NODES = 3
 # The proxies cannot keep more than this busy, and each worker costs memory.
 MAX_STORAGE_WORKERS = 8
+SPLIT_CORE = "The proxies share a physical core with storage (SMT), so each slows the other."
 
 
 class CpuPlan(Frozen):
@@ -20,6 +21,8 @@ class CpuPlan(Frozen):
     proxy: tuple[int, ...]
     support: tuple[int, ...]
     notes: tuple[str, ...] = ()
+    # The workers of each storage node, if the nodes were started under another division of the CPUs.
+    node_workers: int | None = None
 
     @property
     def proxy_workers(self) -> int:
@@ -27,7 +30,12 @@ class CpuPlan(Frozen):
 
     @property
     def storage_workers(self) -> int:
-        return min(math.ceil(len(self.support) / STORAGE_NODES), MAX_STORAGE_WORKERS)
+        return self.node_workers or min(math.ceil(len(self.support) / STORAGE_NODES), MAX_STORAGE_WORKERS)
+
+    @property
+    def lanes(self) -> int:
+        """How many requests the cluster can work on at the same time."""
+        return min(len(self.proxy), len(self.support), STORAGE_NODES * self.storage_workers)
 
     @property
     def generator_threads(self) -> int:
@@ -70,9 +78,15 @@ def format_cpuset(cpus: Iterable[int]) -> str:
 
 
 def plan_cpus(
-    cores: Sequence[Sequence[int]], proxy_cores: int | None = None, source: str = "proxy_cores"
+    cores: Sequence[Sequence[int]],
+    proxy_cores: int | None = None,
+    source: str = "proxy_cores",
+    full_size: int = ARTICLE_PROXY_CORES,
 ) -> CpuPlan:
-    """Divides the CPUs, which `cores` lists by physical core. `source` names the override in errors."""
+    """Divides the CPUs, which `cores` lists by physical core.
+
+    The proxies get exactly `proxy_cores`, which errors call `source`, or else up to `full_size`.
+    """
     ordered = sorted(sorted(core) for core in cores)
     cpus = [cpu for core in ordered for cpu in core]
     most = max(1, len(cpus) - 1)
@@ -85,8 +99,8 @@ def plan_cpus(
         note = "With one CPU every tier shares it, and only a quota can make the proxy the limit."
         return CpuPlan(proxy=tuple(cpus), support=tuple(cpus), notes=(note,))
 
-    roomy = len(cpus) >= ARTICLE_PROXY_CORES + MIN_SUPPORT_CORES
-    wanted = proxy_cores or (ARTICLE_PROXY_CORES if roomy else len(cpus) // 2)
+    roomy = len(cpus) >= full_size + MIN_SUPPORT_CORES
+    wanted = proxy_cores or (full_size if roomy else min(full_size, len(cpus) // 2))
     # Whole physical cores, since work on one SMT sibling slows the other.
     proxy: list[int] = []
     for core in ordered:
@@ -95,11 +109,11 @@ def plan_cpus(
     notes = []
     if not proxy or (proxy_cores and len(proxy) < wanted):
         proxy += [cpu for cpu in cpus if cpu not in proxy][: wanted - len(proxy)]
-        notes.append("The proxies share a physical core with storage (SMT), so each slows the other.")
-    if not roomy and not proxy_cores:
+        notes.append(SPLIT_CORE)
+    if wanted < full_size and not proxy_cores:
         notes.append(
-            f"A full-size proxy has {ARTICLE_PROXY_CORES} cores, which takes "
-            f"{ARTICLE_PROXY_CORES + MIN_SUPPORT_CORES} CPUs. The lab has {len(cpus)}, "
+            f"A full-size proxy has {full_size} cores, which takes "
+            f"{full_size + MIN_SUPPORT_CORES} CPUs. The lab has {len(cpus)}, "
             f"so it is scaled down to {len(proxy)} (SWIFTLAB_PROXY_CORES overrides this)."
         )
     support = sorted(set(cpus) - set(proxy))
@@ -107,23 +121,49 @@ def plan_cpus(
 
 
 class Layout(Frozen):
-    """The CPUs that the lab may use, and the user's wish for the proxies' share."""
+    """What the lab may use of a host, and the user's wishes for the proxies' share of it."""
 
     cores: tuple[tuple[int, ...], ...]
+    # The proxies get these very CPUs, or else exactly so many, or else up to the full size.
+    proxy_cpus: tuple[int, ...] = ()
     proxy_cores: int | None = None
+    full_size: int = ARTICLE_PROXY_CORES
+    # In cores. It takes the place of a calibrated quota.
+    quota: float | None = None
+    # None leaves memory out of the planning.
+    memory_bytes: float | None = None
+    # The smaller size that this memory allows one experiment, and the note that says why.
+    affordable: tuple[int, str] | None = None
+
+    def standing(self) -> CpuPlan:
+        """The division under which the standing services start."""
+        return self._usual(self.full_size)
+
+    def _usual(self, most: int) -> CpuPlan:
+        if not (own := set(self.proxy_cpus)):
+            return plan_cpus(self.cores, self.proxy_cores, "SWIFTLAB_PROXY_CORES", most)
+        rest = {cpu for core in self.cores for cpu in core} - own
+        splits = any(own.intersection(core) and rest.intersection(core) for core in self.cores)
+        return CpuPlan(proxy=self.proxy_cpus, support=tuple(sorted(rest)), notes=(SPLIT_CORE,) * splits)
+
+    def _at_least(self, usual: CpuPlan, count: int, source: str) -> CpuPlan:
+        if len(usual.proxy) >= count:
+            return usual
+        if len(usual.every) > count:
+            return plan_cpus(self.cores, count, source)
+        note = f"The proxies need {count} CPUs and the lab has {len(usual.every)}, so all tiers share them."
+        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))
 
     def plan(
         self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores", at_least: int = 1
     ) -> CpuPlan:
-        """An experiment's own `proxy_cores` beats the lab's."""
-        if proxy_cores is None:
-            proxy_cores, source = self.proxy_cores, "SWIFTLAB_PROXY_CORES"
-        usual = plan_cpus(self.cores, proxy_cores, source)
-        if len(usual.proxy) >= at_least:
-            return usual
-        if len(usual.every) > at_least:
-            return plan_cpus(self.cores, at_least, source)
-        note = (
-            f"The proxies need {at_least} CPUs and the lab has {len(usual.every)}, so all tiers share them."
-        )
-        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))
+        """An experiment's own `proxy_cores` beats the lab's wishes."""
+        if proxy_cores is not None:
+            usual = plan_cpus(self.cores, proxy_cores, source)
+        elif self.affordable:
+            usual = self._usual(self.affordable[0])
+            usual = usual.model_copy(update={"notes": (*usual.notes, self.affordable[1])})
+        else:
+            usual = self.standing()
+        cpus, running = self._at_least(usual, at_least, source), self.standing().storage_workers
+        return cpus if cpus.storage_workers == running else cpus.model_copy(update={"node_workers": running})

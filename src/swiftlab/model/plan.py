@@ -21,6 +21,8 @@ CHUNK_BYTES = 65_536
 DEFAULT_WARM_REQUESTS = 1000
 # The least warm-up of a workload. In less, a slow JIT's first level would pass for its last.
 LEAST_WARM_UP_S = 25
+# A request waits on memcached and on storage, so it takes a few users to keep one worker busy.
+BUSY_USERS_PER_WORKER = 4
 # How proxy-server.conf names a filter of the package in middleware/.
 TUNING = "egg:swiftlab-tuning#"
 
@@ -142,6 +144,19 @@ class Cell(Frozen):
         )
         return max(1, int(own)) if own.isdecimal() else self.cpus.proxy_workers
 
+    def has_many_workers(self, variant: int) -> bool:
+        """Whether the lab starts several workers for it, which may share the load unevenly."""
+        return self.variants[variant].observed and self.workers(variant) > 1
+
+    def warming_users(self, variant: int) -> int:
+        """The users of a warm-up, who must keep every worker busy however few are measured."""
+        busy = BUSY_USERS_PER_WORKER * self.workers(variant) * self.has_many_workers(variant)
+        return max(self.scenario.user_count, busy)
+
+    def crowding(self, variant: int) -> float:
+        """How many times longer than one worker alone its workers take to serve so many requests each."""
+        return max(1, self.workers(variant) / self.cpus.lanes)
+
 
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, dict):
@@ -259,6 +274,10 @@ class Plan(Frozen):
 
     def proxies_keys(self, starts: Starts) -> list[str]:
         return [self.cells[cells[0]].proxies_key(number) for number, cells in starts]
+
+    def warm_max_s(self, cell: Cell) -> float:
+        """The longest warm-up. An experiment gives it for workers that each have a CPU of storage."""
+        return self.timing.warm_max_s * max(map(cell.crowding, range(len(cell.variants))))
 
     def measure_s(self, cell: Cell) -> float:
         return self.timing.measure_s * cell.measure_factor

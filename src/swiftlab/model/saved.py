@@ -1,7 +1,8 @@
 """What a run saves besides its plan. docs/reference/run-folder.md describes the files."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import Annotated, Literal
 
 import numpy as np
@@ -107,6 +108,13 @@ class Check(Frozen):
     detail: str = ""
 
 
+class Worker(Frozen):
+    """The CPU time of one of a proxy's worker processes: under all of a trial's load, and while measured."""
+
+    cpu_s: float
+    measured_cpu_s: float
+
+
 class ProxyNotes(Frozen):
     """What a trial noted of one variant. The cpuset and quota are read back, not copied from the plan."""
 
@@ -122,6 +130,7 @@ class ProxyNotes(Frozen):
     profile: Profile | None = None
     checks: tuple[Check, ...] = ()
     outcome: Outcome | None = None
+    workers: tuple[Worker, ...] = ()
 
 
 class Trial(Frozen):
@@ -160,6 +169,15 @@ def proxy_source(variant: int) -> str:
     return f"proxy{variant}"
 
 
+def worker_counter(worker: int) -> str:
+    return f"worker{worker}_cpu_s"
+
+
+def worker_counters(names: Container[str], prefix: str = "") -> list[str]:
+    """Those of the names that hold a worker's CPU time, in the workers' order."""
+    return list(takewhile(names.__contains__, (prefix + worker_counter(at) for at in count())))
+
+
 @dataclass(frozen=True)
 class Telemetry:
     """Columns named "source.counter", sampled at the times in "t". What could not be read is NaN."""
@@ -172,6 +190,9 @@ class Telemetry:
 
     def sources(self, tier: Tier) -> list[str]:
         return [n.removesuffix(".cpu_s") for n in self.columns if n.startswith(tier) and n.endswith(".cpu_s")]
+
+    def workers(self, variant: int) -> list[str]:
+        return worker_counters(self.columns, f"{proxy_source(variant)}.")
 
     def at(self, column: str, times: Floats | list[float]) -> Floats:
         values = self.columns.get(column, np.full_like(self.t, np.nan))

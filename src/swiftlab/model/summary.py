@@ -176,6 +176,17 @@ class WarmUp(Frozen):
     payback_requests_per_worker: float | None
 
 
+class Sharing(Frozen):
+    """How evenly a proxy's workers shared its CPU time while measured. An even share is 1."""
+
+    workers: int
+    # Of the least and of the most busy worker, as medians over the trials.
+    least_share: float
+    most_share: float
+    # The most workers, in any trial, that had under a tenth of an even share.
+    idle: int
+
+
 class VariantResult(Frozen):
     name: str
     warm_up: WarmUp
@@ -191,6 +202,8 @@ class VariantResult(Frozen):
     remote: bool = False
     # The size to which PyPy's nursery was pinned. None on another interpreter, or where PyPy chose it.
     nursery: str | None = None
+    # None for a proxy of one worker, for an existing cluster, and in older runs.
+    sharing: Sharing | None = None
 
 
 class CellResult(Frozen):

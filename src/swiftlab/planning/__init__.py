@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Protocol
 
 from swiftlab.model.metrics import Figure, Metric
-from swiftlab.model.plan import Plan
+from swiftlab.model.plan import Cell, Plan
 from swiftlab.model.settings import Mode
 
 
@@ -18,5 +18,7 @@ class StudyRules(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    def processes(self, cell: Cell, variant: int) -> int: ...
 
     def check(self, plan: Plan) -> None: ...

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from swiftlab.model.plan import Cell, Plan, Slices
 
-# The whole cluster's time for a request with no quota, for each proxy worker.
+# The time for a request with no quota, in a cluster of one worker and one CPU of storage.
 READ_S, READ_BYTES_PER_S = 0.0035, 200e6
 WRITE_S, WRITE_BYTES_PER_S = 0.026, 25e6
 # What is left of that when the object cache answers.
@@ -31,12 +31,13 @@ def load_trial_s(plan: Plan, cell: Cell, slices: Slices, warms: bool, came_warm:
     """The length of one trial under Swift load, which spends `passes` times each slice on measuring."""
     timing, request_s = plan.timing, _request_s(cell)
     # The time in which every user of one variant gets an answer.
-    round_s = cell.scenario.user_count * request_s / cell.cpus.proxy_workers
+    round_s = cell.scenario.user_count * request_s / cell.cpus.lanes
     needed = sum(
-        v.warm_requests * (HIT_SHARE if "filter:object_cache" in v.settings else 1) for v in cell.variants
+        v.warm_requests * cell.crowding(at) * (HIT_SHARE if "filter:object_cache" in v.settings else 1)
+        for at, v in enumerate(cell.variants)
     )
     needed *= timing.warm_factor * cell.warm_factor * (not came_warm)
-    warm_s = min(timing.warm_max_s, max(LEAST_WARM_S, needed * request_s) + 2 * round_s) if warms else 0
+    warm_s = min(plan.warm_max_s(cell), max(LEAST_WARM_S, needed * request_s) + 2 * round_s) * warms
     slowdown = 0 if cell.load.rate else 1 if cell.limits.quota == "off" else QUOTA_SLOWDOWN
     measured_s = 0.0
     for variants, seconds in slices:

@@ -12,9 +12,9 @@ from swiftlab.model.claim import Claim, Part
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, suggest
 from swiftlab.model.plan import Cell, Plan, merge
-from swiftlab.model.scenario import Scenario
+from swiftlab.model.scenario import MAX_USERS, Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, Timing
-from swiftlab.planning import StudyRules, existing
+from swiftlab.planning import StudyRules, existing, memory
 from swiftlab.planning.claims import check_claims
 from swiftlab.planning.variants import resolve_variant
 from swiftlab.text.hiding import Numbering
@@ -40,6 +40,16 @@ def _apply(overrides: Overrides, scenario: Scenario) -> Scenario:
         size_changes["crud_profile"] = None
     sizes = tuple(size.model_copy(update=size_changes) for size in scenario.sizes)
     return scenario.model_copy(update=changes | {"sizes": sizes})
+
+
+def _with_users(cell: Cell, per_worker: int) -> Cell:
+    """Raises the users to so many for each worker. A cell that is named by its users gets the true name."""
+    workers = (cell.workers(at) for at, variant in enumerate(cell.variants) if variant.observed)
+    users = {
+        "user_count": min(MAX_USERS, max(cell.scenario.user_count, per_worker * max(workers, default=1)))
+    }
+    factors = cell.factors | users if "user_count" in cell.factors else cell.factors
+    return cell.model_copy(update={"scenario": cell.scenario.model_copy(update=users), "factors": factors})
 
 
 def _resolve_cell(
@@ -72,6 +82,8 @@ def _resolve_cell(
             f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",
             'Lower it, or use "off".',
         )
+    if limits.quota == "auto" and layout.quota:
+        limits = limits.model_copy(update={"quota": min(layout.quota, float(len(cpus.proxy)))})
 
     def changed(own: VariantFile) -> VariantFile:
         parameters = experiment.parameters | own.parameters | swept("parameters")
@@ -80,10 +92,9 @@ def _resolve_cell(
     variants = tuple(
         resolve_variant(name, changed(own), settings, inputs) for name, own in experiment.variants.items()
     )
-    scenario = _apply(overrides, inputs.scenario)
-    return Cell(
+    cell = Cell(
         factors=factors,
-        scenario=scenario,
+        scenario=_apply(overrides, inputs.scenario),
         variants=variants,
         limits=limits,
         load=load,
@@ -93,6 +104,8 @@ def _resolve_cell(
         max_trials=block.max_trials,
         cpus=cpus,
     )
+    own = block.min_users_per_worker
+    return _with_users(cell, experiment.min_users_per_worker if own is None else own)
 
 
 def _check_for_ssbench(cell: Cell, source: str) -> None:
@@ -216,6 +229,8 @@ def resolve(
             f"{inputs.source}: 'baseline' is '{baseline}', not a variant.", suggest(baseline, names)
         )
     cells, every = _resolve_cells(inputs, preset, layout)
+    if (fitted := memory.fit(layout, cells, study, inputs.source)) != layout:
+        cells, every = _resolve_cells(inputs, preset, fitted)
     labels = _Labels(every, inputs)
     every, cells = list(map(labels.cell, every)), list(map(labels.cell, cells))
     for cell in cells if driver == "ssbench" else ():

@@ -181,6 +181,9 @@ class Workload(Study):
             )
         super().check(plan)
 
+    def processes(self, cell: Cell, variant: int) -> int:
+        return 1
+
     def arrangement(self, plan: Plan) -> str:
         return MODES[plan.mode]
 

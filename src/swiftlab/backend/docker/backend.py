@@ -44,8 +44,17 @@ class DockerBackend:
             STATE,
         )
 
-    def examine(self, cpus: CpuPlan) -> tuple[Finding, ...]:
-        return doctor.examine(doctor.read_host(self._api.info()), cpus.proxy_workers)
+    def examine(self, needed_bytes: float) -> tuple[Finding, ...]:
+        return doctor.examine(doctor.read_host(self._api.info()), needed_bytes)
+
+    def pin_services(self, cpus: CpuPlan) -> None:
+        """Gives each standing service that Compose has made its cpuset, whether it has started or not."""
+        for tier in "proxy", "storage", "memcached", "keystone":
+            own = format_cpuset(cpus.proxy if tier == "proxy" else cpus.support)
+            for details in self.client.services(tier):
+                # Compose may be replacing it.
+                with suppress(NotFound):
+                    self._api.update_container(details["Id"], cpuset_cpus=own)
 
     def images(self, plan: Plan, roles: Collection[str], say: Callable[[str], None]) -> dict[str, Image]:
         return Images(self.client, self.members, say).of(plan, roles)
@@ -82,8 +91,8 @@ class DockerBackend:
     ) -> Member:
         return launch.proxy(self.client, variant, images, cpus, on_output, served_on)
 
-    def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int], count: int) -> None:
-        workers.place(self, proxy, variant, cpus, count)
+    def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int]) -> None:
+        workers.place(self, proxy, variant, cpus)
 
     def require_pinned(self, proxy: Member) -> None:
         workers.require_pinned(proxy)

@@ -14,8 +14,6 @@ from swiftlab.model.errors import typed
 from swiftlab.model.saved import Finding
 
 CPU = "/sys/devices/system/cpu"
-# Storage and the runner, plus a CPython and a PyPy worker, standing and on trial, for each proxy CPU.
-BASE_MEMORY_GB, WORKER_MEMORY_GB = 1.5, 0.7
 MIN_DISK_GB = 5
 # Wider than the gap between the favoured and the ordinary cores of one type.
 MIXED_CORES_RATIO = 1.2
@@ -160,7 +158,7 @@ def _room(name: str, free_bytes: float, least_gb: float, effect: str, change: st
     return found.model_copy(update={"steady": False})
 
 
-def examine(host: Host, proxy_workers: int = 1) -> tuple[Finding, ...]:
+def examine(host: Host, needed_bytes: float = 2e9) -> tuple[Finding, ...]:
     model = re.search(r"^(?:model name|CPU part)\s*: (.*)", host.text("/proc/cpuinfo"), re.MULTILINE)
     memory = re.search(r"MemAvailable:\s*(\d+)", host.text("/proc/meminfo"))
     engine = host.engine
@@ -183,8 +181,8 @@ def examine(host: Host, proxy_workers: int = 1) -> tuple[Finding, ...]:
         _room(
             "free memory",
             int(memory[1]) * 1024 if memory else 0,
-            BASE_MEMORY_GB + WORKER_MEMORY_GB * proxy_workers,
-            "Swapping or a killed worker spoils a trial.",
+            needed_bytes / 1e9,
+            f"The run may take {needed_bytes / 1e9:.1f} GB more. Swapping or a killed worker spoils a trial.",
             "Close other programs, give Docker more memory, or lower SWIFTLAB_PROXY_CORES.",
         ),
     )

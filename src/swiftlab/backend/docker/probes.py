@@ -11,9 +11,11 @@ import psutil
 import pymemcache
 
 from swiftlab.backend import Counters, Member, crash_error, paused_error
+from swiftlab.backend.docker import workers
 from swiftlab.backend.docker.cgroups import Cgroup, read
 from swiftlab.backend.docker.state import STATE
 from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.saved import worker_counter
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 MEMCACHED_COUNTERS = (
@@ -36,6 +38,13 @@ def _descriptors(pid: int) -> float:
         return math.nan
 
 
+def _cpu_s(pid: int) -> float:
+    try:
+        return float(sum(psutil.Process(pid).cpu_times()[:2]))
+    except psutil.Error:
+        return math.nan
+
+
 def _is_server(pid: int) -> bool:
     """Tells a server from the short helpers that Swift runs at its start, whose end is no crash."""
     command = read(f"/proc/{pid}/cmdline")
@@ -52,6 +61,7 @@ class ContainerProbe:
         with suppress(psutil.NoSuchProcess):
             family |= {child.pid for child in psutil.Process(pid).children(recursive=True)}
         self._pids = set(filter(_is_server, family)) or family
+        self._workers = list(workers.of(member).values()) if member.tier == "proxy" else []
 
     def require_alive(self) -> None:
         living = set(self._cgroup.pids())
@@ -71,7 +81,9 @@ class ContainerProbe:
         # psutil cannot read the devices of another network namespace.
         devices = [line.split() for line in read(f"/proc/{self._pid}/net/dev").splitlines()[2:]]
         devices = [fields for fields in devices if fields[0] != "lo:"]
+        each = {worker_counter(at): _cpu_s(pid) for at, pid in enumerate(self._workers)}
         return self._cgroup.counters() | {
+            **each,
             "descriptors": sum(map(_descriptors, self._pids)),
             "received_bytes": sum(float(fields[1]) for fields in devices),
             "sent_bytes": sum(float(fields[9]) for fields in devices),

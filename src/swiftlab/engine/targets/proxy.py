@@ -5,28 +5,13 @@ from contextlib import ExitStack
 
 from swiftlab.backend import Member, Probe
 from swiftlab.backend.account import PREFIX, auth_url, keystone_url
-from swiftlab.engine.lab import Lab
+from swiftlab.engine.starting import await_health, await_workers
 from swiftlab.engine.targets.target import Servers, Target
 from swiftlab.load.driver import Route
 from swiftlab.model.cpus import CpuPlan, format_cpuset
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Cell, Sections, merge
 from swiftlab.model.saved import Image
-
-START_TIMEOUT_S = 90
-POLL_S = 0.1
-
-
-def await_health(lab: Lab, proxy: Member) -> None:
-    deadline = lab.clock.monotonic() + START_TIMEOUT_S
-    while lab.clock.monotonic() < deadline and lab.backend.is_running(proxy):
-        # Any answer will do, since a pipeline may lack the healthcheck filter.
-        if lab.backend.answers(f"http://{proxy.address}:8080/healthcheck", 5):
-            return
-        lab.clock.sleep(POLL_S)
-    # Its last lines may still be on their way.
-    lab.clock.sleep(3 * POLL_S)
-    raise LabError(f"The proxy '{proxy.name}' did not start.", "Check its settings against its log.", "start")
 
 
 class OwnProxy(Target):
@@ -52,8 +37,16 @@ class OwnProxy(Target):
         self.members = [proxy]
 
     def await_start(self, cpus: CpuPlan, workers: int) -> None:
-        await_health(self.lab, self.member)
-        self.lab.backend.place_workers(self.member, self.variant, cpus.proxy, workers)
+        try:
+            await_health(self.lab, self.member, "Check its settings against its log.")
+        except LabError as error:
+            if error.kind != "start" or self.log.text():
+                raise
+            remedy = "It logged nothing. Check that Docker has enough memory, and that no filter hangs."
+            raise LabError(error.cause, remedy, error.kind) from None
+        if workers > 1:
+            await_workers(self.lab, self.member, workers)
+        self.lab.backend.place_workers(self.member, self.variant, cpus.proxy)
 
     def route(self, cell: Cell, place: int, stack: ExitStack) -> Route:
         backend = self.lab.backend

@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import ClassVar, NamedTuple
 
-from swiftlab.analysis import differences, readings, validity
+from swiftlab.analysis import differences, readings, validity, workers
 from swiftlab.analysis.findings import Findings, MeasuredCell
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
@@ -85,6 +85,7 @@ class LoadStudy(Study):
         for at, cell in enumerate(plan.cells):
             if trials := [measure_trial(data, cell) for data in loaded if data.trial.cell == at]:
                 warnings = [*validity.of_servers(plan.names, trials, meant_warm)]
+                warnings += workers.idleness(cell, [own.trial for own in trials])
                 warnings += [*self.warn(plan, cell, trials), *validity.of_host(trials)]
                 found.cells.append(MeasuredCell(cell, trials, tuple(warnings)))
                 self.analyse_cell(plan, cell, trials, found)

@@ -58,6 +58,10 @@ class Study(ABC):
         if plan.fail_if_slower is not None:
             self.refuse(plan, "gives no speed to hold to a limit", "Leave --fail-if-slower out.")
 
+    def processes(self, cell: Cell, variant: int) -> int:
+        """How many of a variant's interpreters a trial holds in memory."""
+        return cell.workers(variant)
+
     def doubts(self, plan: Plan, images: Mapping[str, Image]) -> Iterator[str]:
         """Warns of what is allowed, but is likely a mistake. There are no images before the run begins."""
         return differences.idle_settings(plan, images)
