@@ -52,7 +52,7 @@ def test_a_solo_crud_run_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_pa
     text = """
     scenario = "read-4k.scenario"
     mode = "solo"
-    variants.cpython = {}
+    variants.cpython.settings.DEFAULT.workers = 3
     overrides.object_size = 200000
     [variants.planted]
     extends = "cpython"
@@ -76,9 +76,12 @@ def test_a_solo_crud_run_pauses_the_idle_proxy_and_cleans_up(lab, launch, tmp_pa
     summary = read_summary(tmp_path / "my run")
     assert {comparison["errors"] for comparison in summary["comparisons"]} == {0}
     assert [v["planted_share"] is None for v in summary["cells"][0]["variants"]] == [True, False]
-    records = np.concatenate(
-        [own for data in RunFolder.open(tmp_path / "my run").load_trials() for own in data.records]
-    )
+    (data,) = RunFolder.open(tmp_path / "my run").load_trials()
+    workers, spans = data.trial.proxies[0].workers, data.trial.spans(0)
+    assert len(workers) == summary["cells"][0]["variants"][0]["sharing"]["workers"] == 3
+    # The rest is their parent's.
+    assert 0.5 < sum(w.measured_cpu_s for w in workers) / data.telemetry.growth("proxy0.cpu_s", spans) < 1.2
+    records = np.concatenate(list(data.records))
     assert set(records["operation"]) == {0, 1, 2, 3} and set(records["bytes"]) == {0, 200000}
     used = [
         entry["name"] for entry in mine.get_account(prefix="swiftlab-load-")[1] if "crud é" in entry["name"]
