@@ -19,6 +19,7 @@ MAX_PROBES = 8
 
 
 def _usable(cores: float) -> float:
+    """Rounds down to whole percents, the only quotas that the systemd cgroup driver applies as they are."""
     return max(MIN_QUOTA, math.floor(cores * 100) / 100)
 
 

@@ -1,7 +1,8 @@
 """The tables of an experiment that a plan takes over as they are: limits, load, cluster and timing."""
 
+import math
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator
 
@@ -12,6 +13,12 @@ Preset = Literal["smoke", "quick", "full", "paper"]
 DriverName = Literal["builtin", "ssbench"]
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
+
+
+def whole_percents(cores: float) -> float:
+    """Rounds a quota up as runc does under systemd, so that every engine applies the one that was planned."""
+    # 0.07 times 100 is a little over 7.
+    return math.ceil(round(cores * 100, 6)) / 100
 
 
 def _quota(value: object) -> object:
@@ -49,6 +56,13 @@ class Limits(Frozen):
     min_proxy_cores: Whole = Field(1, ge=1, le=4096)
     storage_quota: Cores | None = None
     generator_quota: Cores | None = None
+
+    def in_whole_percents(self) -> Self:
+        """The limits for a new plan. Validation does not round, since a saved plan must load as it ran."""
+        quotas = {key: getattr(self, key) for key in ("quota", "storage_quota", "generator_quota")}
+        return self.model_copy(
+            update={key: whole_percents(cores) for key, cores in quotas.items() if isinstance(cores, float)}
+        )
 
 
 class ClusterShape(Frozen):
