@@ -26,6 +26,7 @@ STAND_IN = "swiftlab-stand-in"
 # Compose hands the runner these from Docker's client configuration, as that client does to a build.
 NETWORK_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 QUOTED_LINES = 20
+CLEARING_UP = re.compile("(Removing| ---> Removed) intermediate container")
 PROGRESS_EVERY_S = 30
 BUILD_REMEDY = "If a download failed behind a proxy, put its CA in images/ca/."
 # PyPy's images also have Debian's python3, and CPython 2.7's too.
@@ -33,7 +34,7 @@ FIND_PYTHON = "command -v pypy3 || command -v pypy || command -v python || comma
 
 
 def environment_of(image: dict[str, Any]) -> dict[str, str]:
-    return dict(line.split("=", 1) for line in image["Config"]["Env"] or ())
+    return dict(line.split("=", 1) for line in image["Config"].get("Env") or ())
 
 
 def _shipped(pattern: str, under: Path) -> Files:
@@ -66,7 +67,7 @@ def telling_lines(log: str) -> list[str]:
     """Returns the end of the failed step, less the builder's own lines, colours and secrets."""
     step = re.split(r"(?m)^ ---> Running in \w+$", log)[-1]
     lines = re.sub(r"\x1b\[\d*m", "", step).splitlines()
-    lines = [line for line in lines if line.strip() and not line.startswith("Removing intermediate")]
+    lines = [line for line in lines if line.strip() and not CLEARING_UP.match(line)]
     return [in_log(line)[:300] for line in lines[-QUOTED_LINES:]]
 
 
@@ -109,7 +110,7 @@ class Builder:
         inputs = (self.inspect(base)["Id"], sorted(files.items()), arguments)
         fingerprint = hashlib.sha256(repr(inputs).encode()).hexdigest()
         known = self._cluster.inspect_image(name)
-        if known and (known["Config"]["Labels"] or {}).get(FINGERPRINT) == fingerprint:
+        if known and (known["Config"].get("Labels") or {}).get(FINGERPRINT) == fingerprint:
             return
 
         proxies = {key: value for key, value in os.environ.items() if key.lower() in NETWORK_PROXIES}
@@ -131,6 +132,15 @@ class Builder:
     def _debian(self) -> str:
         return environment_of(self.inspect(self._runner))["SWIFTLAB_BASE"]
 
+    def _pull(self, name: str, what: str) -> None:
+        self._say(f"Pulling {name}")
+        if refusal := self._cluster.pull(name):
+            raise LabError(
+                f"The base of {what}, {name}, cannot be pulled: {in_log(refusal)[-300:]}",
+                f"Check its name. If it needs a login, run `docker pull {name}` first.",
+                "unavailable",
+            )
+
     def _base(self, variant: Variant, wanted: str) -> str:
         if self._cluster.inspect_image(wanted):
             return wanted
@@ -143,13 +153,7 @@ class Builder:
             files["Dockerfile"] = files["stand-ins/Dockerfile"]
             self._build(name, f"a stand-in for {wanted}", files, self._debian(), arguments)
             return name
-        self._say(f"Pulling {wanted}")
-        if refusal := self._cluster.pull(wanted):
-            raise LabError(
-                f"The base of '{variant.name}', {wanted}, cannot be pulled: {in_log(refusal)[-300:]}",
-                f"Check its name. If it needs a login, run `docker pull {wanted}` first.",
-                "unavailable",
-            )
+        self._pull(wanted, f"'{variant.name}'")
         return wanted
 
     def _runtime(self, variant: Variant) -> str:
@@ -211,6 +215,9 @@ class Builder:
 
     def toolbox(self) -> str:
         name, base = f"{self._cluster.image_prefix}-toolbox", self._debian()
+        # BuildKit keeps the bases that it pulls out of the image store. No registry has a stand-in.
+        if not self._cluster.inspect_image(base) and not base.startswith(f"{STAND_IN}:"):
+            self._pull(base, "the toolbox")
         self._build(name, "the toolbox", _folder("toolbox"), base, {"BASE": base})
         return name
 

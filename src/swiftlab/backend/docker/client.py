@@ -8,7 +8,8 @@ from typing import IO, Any, TypeVar
 
 import docker
 import requests
-from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, NotFound
+from docker.types import LogConfig
 
 from swiftlab.backend import Member
 from swiftlab.model.errors import LabError
@@ -19,6 +20,8 @@ TIER = "swiftlab.tier"
 TRIAL_OF = "swiftlab.trial-of"
 SERVED_BY = "swiftlab.served-by"
 VARIANT = "swiftlab.variant"
+# SELinux would deny a container the user's folders, and relabelling would change them for good.
+UNLABELLED = "label=disable"
 Details = dict[str, Any]
 Class = TypeVar("Class", bound=type)
 
@@ -34,6 +37,11 @@ def engine_errors() -> Iterator[None]:
         raise LabError(
             f"Docker failed: {detail}", "Check the engine, and run the command again.", "docker"
         ) from None
+
+
+def _failure(event: Details) -> str:
+    """The error in one event of a build or a pull, if any. API 1.48 deprecates the key `error`."""
+    return str((event.get("errorDetail") or {}).get("message") or event.get("error") or "")
 
 
 def explained(cls: Class) -> Class:
@@ -105,11 +113,11 @@ class Client:
     def inspect_image(self, name: str) -> dict[str, Any] | None:
         try:
             return dict(self.api.inspect_image(name))
-        except ImageNotFound:
+        except NotFound:
             return None
 
     def image_tags(self, repository: str) -> list[str]:
-        tags = (tag for image in self.api.images(repository) for tag in image["RepoTags"])
+        tags = (tag for image in self.api.images(repository) for tag in image.get("RepoTags") or ())
         return [tag.rpartition(":")[2] for tag in tags if tag.startswith(f"{repository}:")]
 
     def image_of(self, member: Member) -> tuple[str, str]:
@@ -133,8 +141,8 @@ class Client:
                 decode=True,
             )
         )
-        log = "".join(event.get("stream") or event.get("error") or "" for event in events)
-        return log if any("error" in event for event in events) else None
+        log = "".join(event.get("stream") or _failure(event) for event in events)
+        return log if any(map(_failure, events)) else None
 
     def pull(self, name: str) -> str | None:
         """Pulls an image, and returns the reason if that fails."""
@@ -142,7 +150,7 @@ class Client:
             events = list(self.api.pull(name, stream=True, decode=True))
         except APIError as error:
             return str(error.explanation)
-        return next((event["error"] for event in events if "error" in event), None)
+        return next(filter(None, map(_failure, events)), None)
 
     def tag(self, name: str, repository: str, tag: str) -> None:
         self.api.tag(name, repository, tag, force=True)
@@ -153,7 +161,9 @@ class Client:
             self.api.remove_image(image_id)
 
     def run_once(self, image: str, command: list[str], **options: Any) -> str:
-        labels = {TRIAL_OF: self.project}
+        """Runs a command in a container of its own, and returns what it printed."""
+        # Docker's library returns no output under most other log drivers, and the engine may default to one.
+        options |= {"log_config": LogConfig(type="json-file"), "labels": {TRIAL_OF: self.project}}
         run: Any = self._client.containers.run
-        output: bytes = run(image, command, remove=True, network_mode="none", labels=labels, **options)
+        output: bytes = run(image, command, remove=True, network_mode="none", **options)
         return output.decode(errors="replace")

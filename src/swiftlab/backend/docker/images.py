@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from swiftlab.backend import Member, installation
 from swiftlab.backend.docker.builder import Builder, environment_of
-from swiftlab.backend.docker.client import Client
+from swiftlab.backend.docker.client import UNLABELLED, Client
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Plan, Variant
 from swiftlab.model.saved import Image
@@ -41,7 +41,7 @@ class Images:
         name = f"{self._client.image_prefix}-swift:cpython" if own else self._builder.ssbench()
         command = ["sh", "-c", '"$0" --help 2>&1 || true', own or "ssbench-master"]
         volumes = [f"{installation(own)}:{installation(own)}:ro"] if own else []
-        output = self._client.run_once(name, command, user="0", volumes=volumes)
+        output = self._client.run_once(name, command, user="0", volumes=volumes, security_opt=[UNLABELLED])
         if not (version := re.search(r"\(ssbench\) version (\S+)", output)):
             raise LabError(
                 f"{own or name} does not run as upstream ssbench in a container: {output.strip()[-300:]}",

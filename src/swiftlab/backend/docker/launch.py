@@ -14,7 +14,7 @@ from docker.errors import APIError
 from docker.types import Ulimit
 
 from swiftlab.backend import Member, aslr
-from swiftlab.backend.docker.client import PROJECT, SERVED_BY, TIER, TRIAL_OF, VARIANT, Client
+from swiftlab.backend.docker.client import PROJECT, SERVED_BY, TIER, TRIAL_OF, UNLABELLED, VARIANT, Client
 from swiftlab.backend.docker.state import STATE
 from swiftlab.model.cpus import format_cpuset
 from swiftlab.model.errors import LabError
@@ -58,7 +58,7 @@ def proxy(
     served_on: int | None,
 ) -> Member:
     """Starts a fresh proxy with the standing proxies' mounts."""
-    mounts, served = client.services("proxy")[0]["Mounts"], served_on is not None
+    standing, served = client.services("proxy")[0]["Id"], served_on is not None
     owner, end = (SERVED_BY, "SWIFTLAB_END_WITH_LAB") if served else (TRIAL_OF, "SWIFTLAB_END_WITH_RUN")
     container = client.api.create_container(
         images[variant.role].id,
@@ -73,12 +73,13 @@ def proxy(
             end: "1",
         },
         host_config=client.api.create_host_config(
-            binds=[f"{m.get('Name') or m['Source']}:{m['Destination']}:ro" for m in mounts],
+            # By container, since Docker Desktop rewrites a folder's path on its way to the engine.
+            volumes_from=[f"{standing}:ro"],
             network_mode=client.network,
             cpuset_cpus=format_cpuset(cpus),
             sysctls=PROXY_SYSCTLS,
             port_bindings={8080: ("127.0.0.1", served_on or None)} if served else None,
-            security_opt=security(client, variant, images),
+            security_opt=[UNLABELLED, *security(client, variant, images)],
             cap_drop=["ALL"],
             init=True,
             auto_remove=True,
@@ -117,6 +118,10 @@ def helper(
     """Starts a container that ends with the run. Without a `server` it idles, for commands to run in."""
     state = next(m for m in client.services("proxy")[0]["Mounts"] if m["Destination"] == str(STATE))
     script = f'"$@" & exec {shlex.join(UNTIL_RUN_ENDS)}'
+    joins = "pid_mode" in host_config
+    # A bind with a colon is a folder of the user's. A profiler must be as free as the proxy that it reads.
+    if joins or any(":" in bind for bind in binds):
+        host_config["security_opt"] = [UNLABELLED, *host_config.get("security_opt", ())]
     container = client.api.create_container(
         image,
         entrypoint=["sh", "-c", script, name, *server] if server else UNTIL_RUN_ENDS,
@@ -128,7 +133,8 @@ def helper(
             cpuset_cpus=format_cpuset(cpus),
             ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],
             cap_drop=["ALL"],
-            init=True,
+            # In another container's process namespace Docker adds no init, and Podman refuses to be asked.
+            init=not joins,
             auto_remove=True,
             **host_config,
         ),
