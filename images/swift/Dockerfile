@@ -4,13 +4,17 @@ ARG DEBIAN_BASE
 ARG RUNTIME_BASE
 
 # The interpreter images' apt sources are dead, so the one missing C library comes from here as source.
+# So do today's certificate authorities, since those images know only the ones of their last build.
 FROM ${DEBIAN_BASE} AS sources
 RUN mkdir /src && cd /src \
  && find /etc/apt -type f \( -name '*.list' -o -name '*.sources' \) \
-        -exec sed -i -e 's/^deb /deb-src /' -e 's/^Types: deb$/Types: deb-src/' {} + \
- && apt-get update \
+        -exec sed -i -e 's/^deb \(.*\)/&\ndeb-src \1/' -e 's/^Types: deb$/& deb-src/' {} + \
+ && apt-get -o Acquire::Languages=none update \
  && apt-get source --download-only liberasurecode \
- && mv liberasurecode_1.6.3.orig.tar.?z liberasurecode.tar && rm -r /var/lib/apt/lists
+ && mv liberasurecode_1.6.3.orig.tar.?z liberasurecode.tar \
+ && apt-get download ca-certificates && dpkg-deb -x ca-certificates_*.deb authorities \
+ && awk 1 authorities/usr/share/ca-certificates/mozilla/*.crt >authorities.pem \
+ && rm -r authorities ca-certificates_*.deb /var/lib/apt/lists
 COPY images/ca images/stand-ins/toolchain images/swift/install images/swift/*.txt /src/
 
 FROM ${RUNTIME_BASE}

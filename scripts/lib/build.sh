@@ -29,7 +29,8 @@ build_stand_in() {
 
 base_variable() { echo "SWIFTLAB_$(echo "$1" | tr '[:lower:]' '[:upper:]')_BASE"; }
 
-# Succeeds if the base is there or can be pulled, and fails if it needs a stand-in.
+# Usage: fetch_base NAME [STAND_INS]   Succeeds if the base is there or can be pulled, and fails if it needs a stand-in.
+# STAND_INS names the bases that have needed one so far.
 fetch_base() {
     local variable image
     variable=$(base_variable "$1")
@@ -44,6 +45,11 @@ fetch_base() {
     # A stand-in has another interpreter build, so it must not slip in over a passing refusal.
     ! grep -qi 'toomanyrequests\|rate limit\|unauthorized\|credentials' "$SCRATCH/log" ||
         die_with_log "The registry answers, but refuses $image." "Try 'docker login', or wait and try again."
+    # Debian's tag is a current one, and comes first. If it was served, this registry works and has dropped a frozen tag.
+    if [ "$1" != debian ] && [ -z "${2:-}" ] && grep -qi 'manifest unknown\|: not found$' "$SCRATCH/log"; then
+        die_with_log "The registry no longer has $image." \
+            "Set $variable in .env to another tag, or to $STAND_IN:$1 (docs/reference/images.md#if-a-tag-is-gone)."
+    fi
     say "  It cannot be pulled, so a stand-in takes its place (docs/reference/images.md)."
     return 1
 }
@@ -62,7 +68,7 @@ prepare_bases() {
     local name variable stand_ins='' missing=''
     copy_host_ca
     for name; do
-        fetch_base "$name" && continue
+        fetch_base "$name" "$stand_ins" && continue
         stand_ins+=" $name"
         have_image "$STAND_IN:$name" || missing+=" $name"
     done

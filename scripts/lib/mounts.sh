@@ -5,6 +5,8 @@
 MOUNTS=()
 VARIABLES=(-e SWIFTLAB_LAUNCHED=1 -e "SWIFTLAB_USER_HOME=${HOME:-}")
 NETWORK=lab
+# SELinux would deny a container the user's folders, and relabelling would change them for good.
+UNLABELLED=(--security-opt label=disable)
 
 # Usage: mount_path SOURCE TARGET rw|ro
 mount_path() {
@@ -63,7 +65,8 @@ meet_needs() {
     while [ ${#MOUNTS[@]} != "$mounted" ]; do
         mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}")
         docker run --rm --network none --log-driver none --workdir "$PWD" --volume "$ROOT/src:/lab/src:ro" "${MOUNTS[@]}" \
-            "${given[@]}" "${offered[@]}" --entrypoint python "$SWIFTLAB_IMAGES-runner" -P -m swiftlab.app.needs "$@" \
+            "${UNLABELLED[@]}" "${given[@]}" "${offered[@]}" \
+            --entrypoint python "$SWIFTLAB_IMAGES-runner" -P -m swiftlab.app.needs "$@" \
             >"$SCRATCH/needs" 2>"$SCRATCH/log" </dev/null || die_with_log "The runner did not start." "The lines above say why."
         while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' target; do
             meet_need "$kind" "$name" "$target"
@@ -73,9 +76,10 @@ meet_needs() {
 
 # Prints the user and group that should own what a container writes, as the container must name them.
 owner() {
-    case $(docker info --format '{{.SecurityOptions}}') in
-        # Rootless Docker already maps the container's root to this user.
-        *rootless*) echo 0:0 ;;
-        *) echo "${SUDO_UID:-$(id -u)}:${SUDO_GID:-$(id -g)}" ;;
-    esac
+    # Rootless engines and Docker Desktop for Linux map the container's root to this user, and other ids to strangers.
+    if engine_has 'name=rootless|"rootless": ?true' || { on_docker_desktop && [ "$(host_kind)" = linux ]; }; then
+        echo 0:0
+    else
+        echo "${SUDO_UID:-$(id -u)}:${SUDO_GID:-$(id -g)}"
+    fi
 }

@@ -59,26 +59,45 @@ check_input() {
     [ $status = 0 ] || { cat "$SCRATCH/checked" >&2; exit $status; }
 }
 
+# Adds the Compose files that change the runner alone, for this command and this engine.
+fit_runner() {
+    local wsl=$ROOT/scripts/lib/wsl.yaml
+    if [ "$NETWORK" = host ]; then
+        COMPOSE_FILES+=(-f "$ROOT/compose.host.yaml")
+        # The engine does not tell whether the setting is on.
+        ! on_docker_desktop || say "On Docker Desktop, localhost means this machine only if host networking is on" \
+            "(docs/how-to/existing-cluster.md)."
+    fi
+    if on_docker_desktop && [ "$(host_kind)" = wsl ] && compose -f "$wsl" config --quiet >/dev/null 2>&1 </dev/null; then
+        COMPOSE_FILES+=(-f "$wsl")
+    fi
+}
+
 # Usage: launch COMMAND [ARGUMENT...]
 launch() {
-    local argument reads_inputs=false needs_cluster=false
-    case $1 in run | profile | gate | serve) reads_inputs=true needs_cluster=true ;; esac
+    local argument reads_inputs=false needs_cluster=false examines=false
+    case $1 in
+        run | profile | gate | serve) reads_inputs=true needs_cluster=true ;;
+        doctor) examines=true ;;
+    esac
     for argument; do
-        case $argument in --help | -h | --dry-run | --stop) needs_cluster=false ;; esac
+        case $argument in --help | -h | --dry-run | --stop) needs_cluster=false examines=false ;; esac
     done
 
     mount_arguments "$@"
     if $needs_cluster; then
+        preflight
         refuse_second_run
         build_lab
     else
+        if $examines; then preflight --notes; fi
         build_runner
     fi
     if $reads_inputs; then meet_needs swiftlab "$@"; fi
     if $needs_cluster; then
         cluster_is_up || check_input "$@"
         start_cluster
-        if [ "$NETWORK" = host ]; then COMPOSE_FILES+=(-f "$ROOT/compose.host.yaml"); fi
+        fit_runner
     fi
     make_runner "$@"
     follow_runner

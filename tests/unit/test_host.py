@@ -3,9 +3,10 @@
 import time
 
 import pytest
+from support.engines import DESKTOP, DOCKER, ENGINES, PODMAN
 
 from swiftlab.backend.docker.cgroups import Cgroup
-from swiftlab.backend.docker.doctor import CPU, Host, examine
+from swiftlab.backend.docker.doctor import CPU, Host, examine, require_limits
 from swiftlab.engine.monitor import Monitor, require_awake
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.model.errors import LabError
@@ -88,6 +89,53 @@ def test_what_doctor_cannot_see_is_unknown_and_never_good(tmp_path):
     assert {states[name] for name in ("governor", "turbo", "frequency", "ASLR", "SMT", "core types")} == {
         "unknown"
     }
+
+
+def findings_of(root, engine, files=()):
+    even = {f"{CPU}/cpu{n}/cpu_capacity": "1024" for n in (0, 1)}
+    host = Host(lay_out(root, even | dict(files)), engine, "x86_64", 10**11)
+    return {finding.name: finding for finding in examine(host)}
+
+
+def firmware(vendor, product):
+    return {"/sys/class/dmi/id/sys_vendor": vendor, "/sys/class/dmi/id/product_name": product}
+
+
+@pytest.mark.parametrize(
+    ("engine", "files", "guest"),
+    [
+        (DOCKER, firmware("LENOVO", "21K5"), False),
+        (DOCKER, firmware("Amazon EC2", "c7g.metal"), False),
+        (DOCKER, firmware("Amazon EC2", "c7g.large"), True),
+        (DOCKER, firmware("Apple Inc.", "Apple Virtualization Generic Platform"), True),
+        (DOCKER, {"/sys/bus/virtio/devices/virtio0/device": "0x0001"}, True),
+        (DOCKER, {"/proc/cpuinfo": "flags : fpu hypervisor"}, True),
+        (DESKTOP, {}, True),
+    ],
+)
+def test_a_guests_even_cores_prove_nothing(tmp_path, engine, files, guest):
+    found = findings_of(tmp_path, engine, files)
+    assert found["virtualisation"].state == ("note" if guest else "good")
+    assert found["core types"].value == ("not visible" if guest else "one kind")
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_doctor_names_what_an_engine_lacks_and_a_bare_start_refuses_it(tmp_path, name):
+    info, expected = ENGINES[name]
+    found, usual = findings_of(tmp_path, info), findings_of(tmp_path, DOCKER)
+    assert set(found) == set(usual) | set(expected)
+    for key, (state, value) in expected.items():
+        assert (found[key].state, found[key].value) == (state.replace("fails", "warning"), value)
+    if any(state == "fails" for state, _ in expected.values()):
+        with pytest.raises(LabError) as refusal:
+            require_limits(info)
+        assert refusal.value.remedy == found["CPU limits"].change
+    else:
+        require_limits(info)
+
+
+def test_podmans_name_for_the_architecture_is_no_emulation(tmp_path):
+    assert findings_of(tmp_path, PODMAN)["emulation"].value == "none"
 
 
 @pytest.mark.parametrize(("monotonic", "wall"), [(1, 600), (30, 30)])

@@ -8,15 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from swiftlab.backend.docker import engines
 from swiftlab.backend.docker.cgroups import read
 from swiftlab.backend.docker.state import STATE
-from swiftlab.model.errors import typed
+from swiftlab.model.errors import LabError, typed
 from swiftlab.model.saved import Finding
 
 CPU = "/sys/devices/system/cpu"
 MIN_DISK_GB = 5
 # Wider than the gap between the favoured and the ordinary cores of one type.
 MIXED_CORES_RATIO = 1.2
+CORE_TYPES = "core types"
+# What hypervisors call their machines in the firmware's tables. Amazon's bare ones end in "metal".
+VIRTUAL_PRODUCTS = r"QEMU|KVM|VMware|Virtual|Parallels|Xen|Google Compute Engine|Amazon EC2(?!.*metal)"
+# Podman gives the names that Go uses.
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,29 @@ class Host:
 
 def read_host(engine: Mapping[str, Any]) -> Host:
     return Host(Path("/"), engine, platform.machine(), shutil.disk_usage(STATE).free)
+
+
+def require_limits(info: Mapping[str, Any]) -> None:
+    """Raises an error unless an engine, by its answer to `docker info`, can pin a proxy and limit it."""
+    for rule in engines.traits(info).values():
+        if rule.state == "fails":
+            raise LabError(rule.effect, rule.change, "unavailable")
+
+
+def _is_guest(host: Host) -> bool:
+    """Only x86 has a CPU flag for it, so on Arm the firmware or the devices must tell."""
+    product = " ".join(host.text(f"/sys/class/dmi/id/{name}") for name in ("sys_vendor", "product_name"))
+    return bool(
+        CORE_TYPES in engines.traits(host.engine)
+        or re.search(r"\bhypervisor\b", host.text("/proc/cpuinfo"))
+        or re.search(VIRTUAL_PRODUCTS, product)
+        or host.each("/sys/bus/virtio/devices/*/device")
+    )
+
+
+def _of_rule(rule: engines.Rule) -> Finding:
+    fields = {"name": rule.name, "value": rule.value, "effect": rule.effect, "change": rule.change}
+    return Finding.model_validate(fields | {"state": "warning" if rule.state == "fails" else rule.state})
 
 
 def _finding(
@@ -110,10 +139,13 @@ def _core_types(host: Host) -> Finding:
     mixed = bool(host.text("/sys/devices/cpu_atom/cpus")) or (
         bool(speeds) and max(speeds) > MIXED_CORES_RATIO * min(speeds)
     )
+    if not mixed and (rule := engines.traits(host.engine).get(CORE_TYPES)):
+        return _of_rule(rule)
     fast = host.text("/sys/devices/cpu_core/cpus") or "<the fast cores>"
     return _finding(
-        "core types",
-        "mixed" if mixed else "one kind" if speeds else None,
+        CORE_TYPES,
+        # A guest's cores look alike, whatever they run on.
+        "mixed" if mixed else "one kind" if speeds and not _is_guest(host) else None,
         not mixed,
         "On mixed cores, a proxy that lands on an efficiency core looks slower than it is.",
         f"echo SWIFTLAB_CPUS={fast} >> .env",
@@ -131,6 +163,7 @@ def _battery(host: Host) -> Finding:
 
 def _emulation(host: Host) -> Finding:
     native = str(host.engine.get("Architecture", host.machine))
+    native = MACHINES.get(native, native)
     return _finding(
         "emulation",
         "none" if native == host.machine else f"{host.machine} on {native}",
@@ -142,7 +175,7 @@ def _emulation(host: Host) -> Finding:
 
 def _virtualisation(host: Host) -> Finding:
     desktop = "Docker Desktop" in str(host.engine.get("OperatingSystem"))
-    guest = desktop or re.search(r"\bhypervisor\b", host.text("/proc/cpuinfo")) is not None
+    guest = _is_guest(host)
     return _finding(
         "virtualisation",
         "Docker Desktop" if desktop else "virtual machine" if guest else "none seen",
@@ -170,6 +203,7 @@ def examine(host: Host, needed_bytes: float = 2e9) -> tuple[Finding, ...]:
     checks = (_governor, _turbo, _frequency, _aslr, _smt, _core_types, _battery, _emulation, _virtualisation)
     return (
         *(Finding(name=name, value=value, state="good") for name, value in identity.items()),
+        *(_of_rule(rule) for rule in engines.traits(engine).values() if rule.name != CORE_TYPES),
         *(check(host) for check in checks),
         _room(
             "free disk",
