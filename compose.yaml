@@ -24,6 +24,10 @@ x-service: &service
   init: true
   stop_grace_period: 5s
 
+# SELinux would hide the checkout's folders and the socket, and relabelling them would change them for good.
+x-unlabelled: &unlabelled
+  security_opt: [label=disable]
+
 # Docker probes at one fixed interval, and each probe costs a process start. So a probe that follows
 # a success sleeps first: quick at start-up, then once in five minutes.
 x-healthcheck: &healthcheck
@@ -47,7 +51,7 @@ x-healthcheck: &healthcheck
   retries: 3
 
 x-swift: &swift
-  <<: *service
+  <<: [*service, *unlabelled]
   image: ${SWIFTLAB_IMAGES:-swiftlab}-swift:cpython
   pull_policy: never
   cap_drop: [ALL]
@@ -93,13 +97,13 @@ x-proxy: &proxy
   depends_on: *cluster
 
 x-runner-image: &runner-image
-  <<: *service
+  <<: [*service, *unlabelled]
   image: ${SWIFTLAB_IMAGES:-swiftlab}-runner
   pull_policy: never
 
 # Swift opens one connection to storage for each request, which would use up the stock port range.
 x-ports: &many-ports
-  net.ipv4.ip_local_port_range: 10000 65000
+  net.ipv4.ip_local_port_range: 10000 64999
   net.ipv4.tcp_tw_reuse: "1"
 
 services:
@@ -215,6 +219,8 @@ services:
     ulimits: *many-files
     # Telemetry reads the other containers' counters from /proc and the cgroup tree.
     pid: host
+    # Docker adds no init to the host's process namespace, and Podman refuses to be asked for one.
+    init: false
     volumes:
       - .:/lab
       - state:/var/lib/swiftlab

@@ -81,7 +81,9 @@ def registry():
 
 def _make_room_for_cgroups():
     """Lets the engine make groups inside this container's own, which Docker mounts read-only."""
-    for mount in run("findmnt", "--noheadings", "--list", "--output=TARGET", "--types=cgroup,cgroup2").split():
+    for mount in run(
+        "findmnt", "--noheadings", "--list", "--output=TARGET", "--types=cgroup,cgroup2"
+    ).split():
         run("mount", "-o", "remount,bind,rw", mount)
     top = Path("/sys/fs/cgroup")
     if not (top / "cgroup.controllers").exists():
@@ -96,11 +98,19 @@ def _make_room_for_cgroups():
 
 @contextmanager
 def engine():
-    """An engine with no images, which finds the bases in the registry. A kept volume keeps its build cache."""
+    """An engine with no images, which finds the bases in the registry. A kept volume keeps its cache."""
     _make_room_for_cgroups()
     command = ["dockerd", f"--registry-mirror=http://{REGISTRY}"]
     with registry(), daemon("dockerd", command, lambda: succeeds("docker", "info")):
-        run("docker", "system", "prune", "--force", "--volumes", "--filter", "label=com.docker.compose.project")
+        run(
+            "docker",
+            "system",
+            "prune",
+            "--force",
+            "--volumes",
+            "--filter",
+            "label=com.docker.compose.project",
+        )
         if images := run("docker", "images", "--quiet").split():
             run("docker", "rmi", "--force", *set(images))
         yield

@@ -6,13 +6,17 @@ from unittest.mock import MagicMock
 
 import docker
 import pytest
+import yaml
 from docker.errors import NotFound
 from docker.types import HostConfig
+from support.engines import ROOTLESS
 from support.synthetic import plan_from
 
+from swiftlab.app import connection
 from swiftlab.backend.docker import launch
 from swiftlab.backend.docker.builder import Builder, environment_of, telling_lines
 from swiftlab.backend.docker.client import PROJECT, SERVICE, TIER, Client
+from swiftlab.inputs import catalog
 from swiftlab.model.errors import LabError
 
 CONTAINER = {
@@ -125,3 +129,19 @@ def test_a_trials_proxy_takes_its_mounts_from_a_standing_one(api, tmp_path):
 def test_a_helper_suits_podman_and_selinux(api, options, init, security):
     launch.helper(Client(), "helper", "image", [0], **options)
     assert (api.made["Init"], api.made.get("SecurityOpt")) == (init, security)
+
+
+def test_the_services_suit_podman_and_selinux():
+    services = yaml.safe_load((catalog.home() / "compose.yaml").read_text())["services"]
+    for name, service in services.items():
+        assert not (service["init"] and "pid" in service), name
+        if any(volume[0] in "./$" for volume in service.get("volumes", ())):
+            assert service["security_opt"] == ["label=disable"], name
+    assert services["proxy-pypy"]["sysctls"] == launch.PROXY_SYSCTLS
+
+
+def test_a_run_with_no_launcher_refuses_an_engine_that_cannot_pin(api):
+    api.info.return_value = ROOTLESS | {"CPUSet": False}
+    with pytest.raises(LabError, match="Rootless Docker lacks") as refusal, connection.claim():
+        pass
+    assert "Delegate=cpu cpuset" in refusal.value.remedy

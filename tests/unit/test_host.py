@@ -6,7 +6,8 @@ import pytest
 from support.engines import DESKTOP, DOCKER, ENGINES, PODMAN
 
 from swiftlab.backend.docker.cgroups import Cgroup
-from swiftlab.backend.docker.doctor import CPU, Host, examine, require_limits
+from swiftlab.backend.docker.doctor import CPU, Host, examine
+from swiftlab.backend.docker.engines import require_cpu_control
 from swiftlab.engine.monitor import Monitor, require_awake
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.model.errors import LabError
@@ -128,10 +129,10 @@ def test_doctor_names_what_an_engine_lacks_and_a_bare_start_refuses_it(tmp_path,
         assert (found[key].state, found[key].value) == (state.replace("fails", "warning"), value)
     if any(state == "fails" for state, _ in expected.values()):
         with pytest.raises(LabError) as refusal:
-            require_limits(info)
+            require_cpu_control(info)
         assert refusal.value.remedy == found["CPU limits"].change
     else:
-        require_limits(info)
+        require_cpu_control(info)
 
 
 def test_podmans_name_for_the_architecture_is_no_emulation(tmp_path):

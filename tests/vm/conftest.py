@@ -7,7 +7,7 @@ from support.guest import booted
 
 @pytest.fixture(scope="session")
 def first_build():
-    """What a fresh clone did in the scratch engine. That engine then stops, and its images go to the guest."""
+    """What a fresh clone did in the scratch engine. That engine then leaves its images to the guest."""
     if not scratch.BASES.is_dir():
         pytest.fail("These tests need their own container. Run them with scripts/test --vm.")
     scratch.clone()

@@ -46,7 +46,7 @@ def run_in_runner(guest, experiment):
 
 @pytest.fixture(scope="module")
 def bare_up(guest):
-    """The run of a bare `docker compose up`, which stays attached to the cluster once the runner has ended."""
+    """The run of a bare `docker compose up`, which stays attached to the cluster after the runner ends."""
     log, deadline = LOGS / "bare-up.log", time.monotonic() + RUN_LIMIT_S
     with watching_cgroups("bare-up") as cgroups, log.open("w") as output:
         command = guest.command("SWIFTLAB_PRESET=smoke docker compose up")
@@ -75,7 +75,10 @@ def test_a_bare_compose_up_completes_a_smoke_run(guest, bare_up):
 
 
 def test_the_runner_reads_its_containers_output_under_the_local_log_driver(guest, bare_up):
-    assert guest("docker inspect -f '{{.HostConfig.LogConfig.Type}}' $(docker compose ps -q proxy-pypy)") == "local"
+    assert (
+        guest("docker inspect -f '{{.HostConfig.LogConfig.Type}}' $(docker compose ps -q proxy-pypy)")
+        == "local"
+    )
     assert "PyPy" in bare_up.read("environment.json")["images"]["proxy:pypy"]["software"]["python"]
 
 
@@ -142,7 +145,10 @@ def test_swift_serves_an_object_with_splice(guest):
     summary = run.read("summary.json")
     assert (summary["status"], summary["unavailable"]) == ("complete", {})
     ((_, trial),) = run.trials()
-    assert [proxy["outcome"]["measures"]["bytes_per_second"] > 0 for proxy in trial["proxies"]] == [True, True]
+    assert [proxy["outcome"]["measures"]["bytes_per_second"] > 0 for proxy in trial["proxies"]] == [
+        True,
+        True,
+    ]
 
 
 def test_one_proxy_started_alone_is_pinned_to_ten_cpus(guest):

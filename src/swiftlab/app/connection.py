@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from swiftlab.backend.docker import state
+from swiftlab.backend.docker import engines, state
 from swiftlab.backend.docker.backend import DockerBackend
 from swiftlab.engine.lab import Lab
 from swiftlab.load.builtin import BuiltIn
@@ -20,13 +20,15 @@ def layout() -> Layout:
 @contextmanager
 def claim() -> Iterator[Lab]:
     """Gives the lab to one command at a time, with nothing left of any earlier one."""
+    backend = DockerBackend()
+    # The launchers have asked already, but a bare `docker compose up` has none.
+    engines.require_cpu_control(backend.client.api.info())
     with state.run_lock(patience_s=3) as won:
         if not won:
             raise LabError(
                 "Another run is using this lab, and two at once would spoil both.",
                 "Wait for it to end, or stop it with Ctrl-C.",
             )
-        backend = DockerBackend()
         backend.tidy()
         yield Lab(backend, time, {"builtin": BuiltIn, "ssbench": Upstream})
 

@@ -11,7 +11,7 @@ from typing import Any
 from swiftlab.backend.docker import engines
 from swiftlab.backend.docker.cgroups import read
 from swiftlab.backend.docker.state import STATE
-from swiftlab.model.errors import LabError, typed
+from swiftlab.model.errors import typed
 from swiftlab.model.saved import Finding
 
 CPU = "/sys/devices/system/cpu"
@@ -44,13 +44,6 @@ class Host:
 
 def read_host(engine: Mapping[str, Any]) -> Host:
     return Host(Path("/"), engine, platform.machine(), shutil.disk_usage(STATE).free)
-
-
-def require_limits(info: Mapping[str, Any]) -> None:
-    """Raises an error unless an engine, by its answer to `docker info`, can pin a proxy and limit it."""
-    for rule in engines.traits(info).values():
-        if rule.state == "fails":
-            raise LabError(rule.effect, rule.change, "unavailable")
 
 
 def _is_guest(host: Host) -> bool:

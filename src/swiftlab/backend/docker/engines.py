@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from swiftlab.model.errors import LabError
+
 RULES = Path(__file__).with_name("engines.rules")
 
 
@@ -42,3 +44,10 @@ def traits(info: Mapping[str, Any]) -> dict[str, Rule]:
         if all(re.search(pattern, text) for pattern in rule.when):
             found.setdefault(rule.name, rule)
     return found
+
+
+def require_cpu_control(info: Mapping[str, Any]) -> None:
+    """Raises an error unless an engine, by its answer to `docker info`, can pin a proxy and limit it."""
+    for rule in traits(info).values():
+        if rule.state == "fails":
+            raise LabError(rule.effect, rule.change, "unavailable")

@@ -24,7 +24,7 @@ from swiftlab.model.saved import Image
 # Returns when the runner lets go of the run lock, however it ends.
 UNTIL_RUN_ENDS = ["flock", "--shared", str(STATE / "run.lock"), "true"]
 # The same as the standing proxies have in compose.yaml.
-PROXY_SYSCTLS = {"net.ipv4.ip_local_port_range": "10000 65000", "net.ipv4.tcp_tw_reuse": "1"}
+PROXY_SYSCTLS = {"net.ipv4.ip_local_port_range": "10000 64999", "net.ipv4.tcp_tw_reuse": "1"}
 SECCOMP_FILE = "seccomp.json"
 
 
