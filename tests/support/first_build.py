@@ -3,6 +3,7 @@
 It runs in the container that `scripts/test --vm` makes, and nowhere else.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -98,22 +99,23 @@ def _make_room_for_cgroups():
 
 @contextmanager
 def engine():
-    """An engine with no images, which finds the bases in the registry. A kept volume keeps its cache."""
+    """An engine that finds the bases in the registry. A kept volume keeps its build cache."""
     _make_room_for_cgroups()
-    command = ["dockerd", f"--registry-mirror=http://{REGISTRY}"]
+    # Packets that are too large for the outer network could stall a build's downloads.
+    mtu = Path("/sys/class/net/eth0/mtu").read_text().strip()
+    command = ["dockerd", f"--registry-mirror=http://{REGISTRY}", f"--mtu={mtu}"]
     with registry(), daemon("dockerd", command, lambda: succeeds("docker", "info")):
-        run(
-            "docker",
-            "system",
-            "prune",
-            "--force",
-            "--volumes",
-            "--filter",
-            "label=com.docker.compose.project",
-        )
-        if images := run("docker", "images", "--quiet").split():
-            run("docker", "rmi", "--force", *set(images))
         yield
+
+
+def empty_engine():
+    """Removes all but BuildKit's cache from the scratch engine."""
+    if containers := run("docker", "ps", "--all", "--quiet").split():
+        run("docker", "rm", "--force", *containers)
+    run("docker", "network", "prune", "--force")
+    run("docker", "volume", "prune", "--force", "--all")
+    if images := run("docker", "images", "--quiet").split():
+        run("docker", "rmi", "--force", *set(images))
 
 
 def clone():
@@ -141,12 +143,19 @@ class Ended(NamedTuple):
         return self.output[-6000:]
 
 
-def compose(*arguments):
-    """Runs a bare `docker compose` in the clone."""
-    log = LOGS / f"compose-{arguments[0]}.log"
-    with log.open("w") as output:
-        command = ["docker", "compose", *arguments]
-        done = subprocess.run(
-            command, cwd=CLONE, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=3600
-        )
-    return Ended(done.returncode, log.read_text())
+class Compose:
+    """Runs a bare `docker compose` in the clone: Debian's version 2, or version 5."""
+
+    def __init__(self, major):
+        self._name = f"compose{major}"
+        self._environment = os.environ | {"SWIFTLAB_PRESET": "smoke"}
+        if major == 5:
+            self._environment["DOCKER_CONFIG"] = "/opt/compose5"
+
+    def __call__(self, *arguments):
+        log = LOGS / f"{self._name}-{arguments[0]}.log"
+        with log.open("w") as output:
+            pipes = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            command = ["docker", "compose", *arguments]
+            done = subprocess.run(command, cwd=CLONE, env=self._environment, timeout=3600, **pipes)
+        return Ended(done.returncode, log.read_text())
