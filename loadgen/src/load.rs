@@ -237,7 +237,7 @@ impl Load {
             .account
             .map(|account| Client::new(account, user, Role::Load));
         let is_spare = user + self.plan.spare_users >= self.plan.users.get();
-        let (mut skips, mut connected_ns) = (0, now_ns());
+        let (mut skips, mut turns, mut connected_ns) = (0, 0, now_ns());
         loop {
             let mut now = now_ns();
             let (turn, hangs_up, epoch, phase) = {
@@ -245,13 +245,13 @@ impl Load {
                 let turn = state.schedule.take(user, now);
                 state.busy_since_ns[user] = turn;
                 let hangs_up = turn.map_or(is_spare, |_| {
-                    state.schedule.reconnects(user, connected_ns, now)
+                    state.schedule.reconnects(user, connected_ns, turns, now)
                 });
                 (turn, hangs_up, state.epoch, state.schedule.phase.clone())
             };
             if hangs_up {
                 client.iter_mut().for_each(Client::hang_up);
-                connected_ns = now;
+                (turns, connected_ns) = (0, now);
             }
             let Some(due_ns) = turn else {
                 let _ = epochs.wait_for(|newest| *newest > epoch).await;
@@ -282,7 +282,7 @@ impl Load {
                     continue;
                 }
             };
-            skips = 0;
+            (skips, turns) = (0, turns + 1);
             if let Some(after) = job.after.take() {
                 let _ = after.await;
                 now = now_ns();

@@ -3,6 +3,9 @@
 use crate::mix::mix;
 use crate::plan::Phase;
 
+/// The least that a connection serves, or new ones would be a noticeable part of the server's work.
+const LEAST_TURNS: u64 = 20;
+
 #[derive(Default)]
 pub struct Schedule {
     pub phase: Phase,
@@ -50,12 +53,12 @@ impl Schedule {
         Some(due_ns)
     }
 
-    /// Whether a user that connected at `since_ns` is to connect anew.
+    /// Whether a user that connected at `since_ns`, and has had so many turns since, is to connect anew.
     /// Each has a period of its own, so that they do not all come at once, to whichever worker is awake.
-    pub fn reconnects(&self, user: usize, since_ns: u64, now_ns: u64) -> bool {
+    pub fn reconnects(&self, user: usize, since_ns: u64, turns: u64, now_ns: u64) -> bool {
         self.phase.reconnect_s.is_some_and(|usual_s| {
             let share = 0.5 + user as f64 / self.phase.users.max(1) as f64;
-            now_ns.saturating_sub(since_ns) as f64 >= usual_s * share * 1e9
+            turns >= LEAST_TURNS && now_ns.saturating_sub(since_ns) as f64 >= usual_s * share * 1e9
         })
     }
 
@@ -100,10 +103,11 @@ mod tests {
     #[test]
     fn users_reconnect_only_if_asked_and_at_different_times() {
         let mut closed = schedule(None, None, None);
-        assert!(!closed.reconnects(0, 0, 99 * SECOND));
+        assert!(!closed.reconnects(0, 0, 99, 99 * SECOND));
         closed.phase.reconnect_s = Some(4.0);
-        let due = [0, 1].map(|user| closed.reconnects(user, SECOND, 4 * SECOND));
+        let due = [0, 1].map(|user| closed.reconnects(user, SECOND, 20, 4 * SECOND));
         assert_eq!(due, [true, false]);
+        assert!(!closed.reconnects(0, 0, 19, 99 * SECOND));
     }
 
     #[test]

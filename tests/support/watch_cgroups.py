@@ -19,7 +19,9 @@ POLL_S = 0.5
 def name_of(container):
     # Docker's client would take seconds to start here.
     labels = json.loads((CONTAINERS / container / "config.v2.json").read_text())["Config"]["Labels"]
-    return labels.get("swiftlab.variant") or labels.get("com.docker.compose.service") or "other"
+    # A container inherits the name of a service from an image that Compose has built.
+    is_service = "com.docker.compose.oneoff" in labels
+    return labels["com.docker.compose.service"] if is_service else labels.get("swiftlab.variant", "other")
 
 
 def state_of(scope):

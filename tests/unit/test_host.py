@@ -35,6 +35,7 @@ V2 = {
     f"{SCOPE}/memory.stat": "anon 4096\nfile 5\n",
     f"{SCOPE}/io.stat": "8:0 rbytes=10 wbytes=20 rios=1 wios=2 dbytes=0 dios=0\n",
 }
+CRUN = V2 | {f"{SCOPE}/cgroup.procs": "", f"{SCOPE}/container/cgroup.procs": "7\n9\n"}
 LAPTOP = {
     **{f"{CPU}/cpu{n}/cpufreq/scaling_governor": "powersave" for n in (0, 1)},
     **{f"{CPU}/cpu{n}/cpufreq/scaling_min_freq": "400000" for n in (0, 1)},
@@ -58,9 +59,12 @@ def lay_out(root, files):
     return root
 
 
-@pytest.mark.parametrize("files", [V1, V2], ids=["v1", "v2"])
+@pytest.mark.parametrize("files", [V1, V2, CRUN], ids=["v1", "v2", "crun"])
 def test_both_cgroup_versions_give_the_same_figures(tmp_path, files):
-    cgroup = Cgroup(ID, lay_out(tmp_path, files))
+    strangers = lay_out(
+        tmp_path / "distribution", {"cgroup.controllers": "cpu", "init.scope/cgroup.procs": "1"}
+    )
+    cgroup = Cgroup(ID, [strangers, lay_out(tmp_path / "engine", files)])
     assert (cgroup.pids(), cgroup.cpuset(), cgroup.quota()) == ([7, 9], "0-1", 0.4)
     assert cgroup.counters() == {
         "cpu_s": 2.5,
@@ -74,7 +78,7 @@ def test_both_cgroup_versions_give_the_same_figures(tmp_path, files):
 
 
 def test_no_quota_on_cgroup_v2(tmp_path):
-    assert Cgroup(ID, lay_out(tmp_path, V2 | {f"{SCOPE}/cpu.max": "max 100000\n"})).quota() is None
+    assert Cgroup(ID, [lay_out(tmp_path, V2 | {f"{SCOPE}/cpu.max": "max 100000\n"})]).quota() is None
 
 
 def test_doctor_finds_everything_wrong_with_a_laptop(tmp_path):

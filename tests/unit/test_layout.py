@@ -42,6 +42,8 @@ def test_compose_yaml_shows_the_shape_and_gives_it_to_both_proxies_and_to_the_ru
         (2, "up to 10", 1),
         (14, "up to 10", 10),
         (14, "", 10),
+        (14, "up to 16", 10),
+        (18, "up to 16", 14),
         (64, " Up to 32 ", 32),
         (6, "up to 1", 1),
         (14, "12", 12),

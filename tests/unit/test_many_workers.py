@@ -70,7 +70,7 @@ def test_a_few_users_are_measured_as_asked_on_workers_that_are_all_warm(run, wor
     for trial in RunFolder(tmp_path / "out").trials():
         assert sum(worker.measured_cpu_s > 0 for worker in trial.proxies[1].workers) == users
         assert all(worker.cpu_s > 0 for worker in trial.proxies[1].workers)
-    assert ("Set min_users_per_worker" in run.output) == (users > 1)
+    assert ("Give each 8 users" in run.output) == (users > 1)
 
 
 def test_requests_of_an_earlier_cell_count_only_as_far_as_the_least_busy_worker_had_them(run, world):
@@ -131,3 +131,10 @@ def test_a_start_that_hangs_is_given_up_once_it_has_stalled(run, world, log, wor
     assert run(status=1)["stop"]["kind"] == "start"
     assert "has made no progress for 90 s" in run.output and words in run.output
     assert 270 < world.now - began < 300
+
+
+def test_user_counts_that_are_raised_to_the_same_are_explained(command, monkeypatch, tmp_path):
+    monkeypatch.setattr(connection, "layout", lambda: host(14))
+    text = TWO + "min_users_per_worker = 8\nsweep.overrides.user_count = [8, 64]"
+    status, output = command("run", write_experiment(tmp_path, text))
+    assert status == 2 and "'min_users_per_worker' has raised" in output

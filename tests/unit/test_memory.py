@@ -76,13 +76,32 @@ def test_a_size_that_was_asked_for_is_refused_and_never_cut(
     assert not world.started
 
 
-def test_a_fitted_run_resumes_at_the_same_size(command, world, monkeypatch, tmp_path):
+def test_the_first_run_fits_a_virtual_machine_of_two_cpus_and_two_gigabytes():
+    assert not planned("read", host(2, 2)).memory_cut
+
+
+def test_a_suite_names_the_experiments_that_were_cut(command, world, monkeypatch, tmp_path):
+    monkeypatch.setattr(connection, "layout", lambda: host(14, 8))
+    (tmp_path / "large.toml").write_text(FEW)
+    (tmp_path / "small.toml").write_text(FEW.replace("tuned.", "pypy."))
+    (tmp_path / "both.toml").write_text('experiments = ["large.toml", "small.toml"]')
+    status, output = command("run", "both.toml", "--out", "out")
+    assert status == 0, output
+    assert "CPUs: proxies on CPU 0-9" in output and "CPUs of small" not in output
+    assert "CPUs of large: proxies on CPU 0-3" in output
+    report = (tmp_path / "out/report.html").read_text()
+    assert "CPU plan of large" in report and "the lab has 8.0 GB" in report and "plan of small" not in report
+
+
+@pytest.mark.parametrize("then_gb", [6, 12])
+def test_a_fitted_run_resumes_at_the_same_size(command, world, monkeypatch, tmp_path, then_gb):
     def interrupt():
         raise KeyboardInterrupt
 
     monkeypatch.setattr(connection, "layout", lambda: host(14, 8))
     world.when(lambda: len(world.started) > 2, interrupt)
     assert command("run", write_experiment(tmp_path, FEW), "--out", "out")[0] == 1
+    monkeypatch.setattr(connection, "layout", lambda: host(14, then_gb))
     assert command("run", "--resume", "out")[0] == 0
     (count,) = {len(notes.workers) for t in RunFolder(tmp_path / "out").trials() for notes in t.proxies}
     assert count < 10

@@ -3,8 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
+from support.synthetic import PAIR, host, plan_from
 
 from swiftlab.analysis.quota import step_down
+from swiftlab.app.plans import make_plan
+from swiftlab.inputs import catalog
 from swiftlab.model.settings import Limits, whole_percents
 
 
@@ -13,12 +16,16 @@ def test_a_whole_percent_stays_as_it_is():
     assert list(map(whole_percents, quotas)) == quotas
 
 
-def test_each_quota_is_rounded_up_for_a_new_plan():
-    limits = Limits(quota=0.125, storage_quota=0.011, generator_quota=2, proxy_cores=3)
-    assert limits.in_whole_percents() == Limits(
-        quota=0.13, storage_quota=0.02, generator_quota=2, proxy_cores=3
+def test_each_quota_is_rounded_up_for_a_new_plan(tmp_path):
+    text = "cpu = {quota = 0.125, storage_quota = 0.011, generator_quota = 2}\n"
+    assert plan_from(tmp_path, text + PAIR).cells[0].limits == Limits(
+        quota=0.13, storage_quota=0.02, generator_quota=2
     )
-    assert Limits(quota="off").in_whole_percents() == Limits(quota="off")
+
+
+def test_so_is_the_labs_own():
+    plan = make_plan(catalog.load("read"), "quick", host(2).model_copy(update={"quota": 0.125}), 1)
+    assert plan.cells[0].limits.quota == 0.13
 
 
 def test_saved_limits_load_as_they_ran():

@@ -98,7 +98,7 @@ def test_the_flag_is_read_from_either_kind_of_cgroup(tmp_path, files, expected):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert Cgroup("abc", tmp_path).counters()["frozen"] == pytest.approx(expected, nan_ok=True)
+    assert Cgroup("abc", [tmp_path]).counters()["frozen"] == pytest.approx(expected, nan_ok=True)
 
 
 def test_the_runner_calls_a_paused_service_paused():

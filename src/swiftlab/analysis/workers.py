@@ -61,5 +61,6 @@ def idleness(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
         if (found := sharing(trials, at)) and found.idle:
             yield (
                 f"Up to {found.idle} of the {found.workers} workers of '{variant.name}' were all but idle "
-                "while measured, since a user stays with one worker. Set min_users_per_worker to 8 or more."
+                "while measured, since a user stays with one worker. "
+                "Give each 8 users, as min_users_per_worker can."
             )

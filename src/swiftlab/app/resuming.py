@@ -12,7 +12,6 @@ from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, typed
 from swiftlab.model.plan import Plan, Variant
-from swiftlab.planning import memory
 from swiftlab.store.folders import Folder, RunFolder
 from swiftlab.text import hiding
 
@@ -74,7 +73,6 @@ def _with_shipped_secrets(variant: Variant, parent: str) -> Variant:
 
 def _from_saved(saved: Plan, layout: Layout) -> Plan:
     parent, cells = _shipped_parent(saved), []
-    layout = memory.fit(layout, saved.cells, studies.find(saved.study), saved.source)
     for cell in saved.cells:
         cpus = layout.plan(cell.limits.proxy_cores, at_least=cell.limits.min_proxy_cores)
         variants = tuple(_with_shipped_secrets(v, parent) if parent else v for v in cell.variants)
@@ -89,7 +87,8 @@ def _from_file(saved: Plan, source: str, layout: Layout) -> Plan:
 
 
 def _plan_now(folder: RunFolder, saved: Plan, source: str | None) -> Plan:
-    layout = connection.layout()
+    # The proxies keep the size that they began with, whatever a new estimate of memory would say.
+    layout = connection.layout().model_copy(update={"memory_bytes": None, "memory_cut": saved.memory_cut})
     if parent := _shipped_parent(saved):
         if source not in (None, saved.source):
             raise BadInput(
@@ -130,7 +129,7 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
     if changed := [key for key in then if not _agree(then[key], now[key], hidden[key])]:
         raise BadInput(
             f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
-            "Undo the change to the experiment, swift-conf/, the CPUs or the memory, or start a new run.",
+            "Undo the change to the experiment, swift-conf/ or the CPUs, or start a new run.",
         )
     pairs = zip(plan.cells, public.cells, strict=True)
     cells = tuple(cell.model_copy(update={"factors": old.factors}) for cell, old in pairs)

@@ -24,6 +24,7 @@ from swiftlab.planning.forecast import run_guess_s
 from swiftlab.report import terminal
 from swiftlab.report.blocks import Table
 from swiftlab.report.progress import Progress
+from swiftlab.report.suite import memory_cuts, usual_cpus
 from swiftlab.report.wording import duration
 from swiftlab.store.folders import UNSAVED, NotSaved, RunFolder, SuiteFolder
 
@@ -89,13 +90,13 @@ def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: li
         for plan, seconds in zip(plans, guesses_s, strict=True)
     ]
     terminal.show_table(console, Table(["Experiment", "What it asks", "Time"], rows))
-    cpus = plans[0].cells[0].cpus
+    cpus, cuts = usual_cpus(plans), (f"CPUs of {name}: {text}" for name, text in memory_cuts(plans))
     lines = [
         f"Preset {suite.preset}: roughly {duration(sum(guesses_s))} in all, and the first time some builds."
     ]
     if suite.suite.profiles:
         lines.append("The profiles use a container with extra privileges, as `swiftlab profile` does.")
-    terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes])
+    terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes, *cuts])
 
 
 def _prepare(console: Console, plan: Plan, run: RunFolder, lab: Lab) -> Stop | None:

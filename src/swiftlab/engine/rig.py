@@ -156,6 +156,7 @@ class Rig:
         self.quota = quota
         for target in self.proxies.targets:
             target.limit(quota)
+            self._keep_up()
         self.require_limits()
 
     def require_limits(self) -> None:
@@ -178,6 +179,7 @@ class Rig:
         self._check()
         for index, side in enumerate(self.sides):
             side.target.set_paused(index not in variants)
+            self._keep_up()
         self.ramp(variants, ramp_s)
 
     def rest(self) -> None:

@@ -13,7 +13,7 @@ from swiftlab.load.generator import Generator, Options, Phase, Status
 from swiftlab.model.records import RecordStream
 from swiftlab.store.recordfiles import RecordLog
 
-# Often enough that each worker sees many users in the shortest warm-up, and seldom beside the requests.
+# Often enough that each worker sees many users in the shortest warm-up.
 RECONNECT_S = 2.0
 
 

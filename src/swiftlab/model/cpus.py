@@ -99,8 +99,9 @@ def plan_cpus(
         note = "With one CPU every tier shares it, and only a quota can make the proxy the limit."
         return CpuPlan(proxy=tuple(cpus), support=tuple(cpus), notes=(note,))
 
-    roomy = len(cpus) >= full_size + MIN_SUPPORT_CORES
-    wanted = proxy_cores or (full_size if roomy else min(full_size, len(cpus) // 2))
+    spare = len(cpus) - MIN_SUPPORT_CORES
+    roomy = spare >= min(full_size, ARTICLE_PROXY_CORES)
+    wanted = proxy_cores or min(full_size, spare if roomy else len(cpus) // 2)
     # Whole physical cores, since work on one SMT sibling slows the other.
     proxy: list[int] = []
     for core in ordered:
@@ -120,6 +121,13 @@ def plan_cpus(
     return CpuPlan(proxy=tuple(sorted(proxy)), support=tuple(support), notes=tuple(notes))
 
 
+class MemoryCut(Frozen):
+    """The smaller size of proxy that a host's memory allows one experiment, and the note that says why."""
+
+    cores: int
+    note: str
+
+
 class Layout(Frozen):
     """What the lab may use of a host, and the user's wishes for the proxies' share of it."""
 
@@ -132,8 +140,7 @@ class Layout(Frozen):
     quota: float | None = None
     # None leaves memory out of the planning.
     memory_bytes: float | None = None
-    # The smaller size that this memory allows one experiment, and the note that says why.
-    affordable: tuple[int, str] | None = None
+    memory_cut: MemoryCut | None = None
 
     def standing(self) -> CpuPlan:
         """The division under which the standing services start."""
@@ -160,9 +167,9 @@ class Layout(Frozen):
         """An experiment's own `proxy_cores` beats the lab's wishes."""
         if proxy_cores is not None:
             usual = plan_cpus(self.cores, proxy_cores, source)
-        elif self.affordable:
-            usual = self._usual(self.affordable[0])
-            usual = usual.model_copy(update={"notes": (*usual.notes, self.affordable[1])})
+        elif self.memory_cut:
+            usual = self._usual(self.memory_cut.cores)
+            usual = usual.model_copy(update={"notes": (*usual.notes, self.memory_cut.note)})
         else:
             usual = self.standing()
         cpus, running = self._at_least(usual, at_least, source), self.standing().storage_workers

@@ -10,7 +10,7 @@ from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from swiftlab.model.base import Frozen
 from swiftlab.model.claim import Claim
-from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.cpus import CpuPlan, MemoryCut
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Mode, Preset, Timing
 from swiftlab.text import hiding
@@ -210,6 +210,7 @@ class Plan(Frozen):
     timing: Timing
     claims: tuple[Claim, ...]
     proxy_conf: Sections
+    memory_cut: MemoryCut | None = None
     cells: tuple[Cell, ...]
 
     @model_validator(mode="wrap")

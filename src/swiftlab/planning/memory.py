@@ -6,14 +6,14 @@ docs/reference/configuration.md says how the figures were measured.
 import re
 from collections.abc import Callable, Sequence
 
-from swiftlab.model.cpus import STORAGE_NODES, CpuPlan, Layout
+from swiftlab.model.cpus import STORAGE_NODES, CpuPlan, Layout, MemoryCut
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Cell, Variant
 from swiftlab.planning import StudyRules
 
 MB = 1e6
 # The runner, memcached, and room for the kernel and Docker themselves.
-FIXED_BYTES = 1000 * MB
+FIXED_BYTES = 600 * MB
 # A storage node with one worker for containers and one for objects, and each further pair.
 NODE_BYTES, NODE_WORKERS_BYTES = 130 * MB, 30 * MB
 # Both standing proxies, which are idle, and each pair of their workers.
@@ -100,7 +100,7 @@ def fit(layout: Layout, cells: Sequence[Cell], study: StudyRules, source: str) -
     )
     least = wanted
     for count in reversed(range(1, full)):
-        smaller = layout.model_copy(update={"affordable": (count, note)})
+        smaller = layout.model_copy(update={"memory_cut": MemoryCut(cores=count, note=note)})
         if (least := _needed(smaller, cells, study)) <= layout.memory_bytes:
             return smaller
     raise TooLittle(

@@ -96,7 +96,7 @@ def _resolve_cell(
         factors=factors,
         scenario=_apply(overrides, inputs.scenario),
         variants=variants,
-        limits=limits,
+        limits=limits.in_whole_percents(),
         load=load,
         cluster=cluster,
         warm_factor=block.warm_factor,
@@ -166,7 +166,12 @@ def _resolve_cells(inputs: Inputs, preset: Preset, layout: Layout) -> tuple[list
             f"{source}: none of 'sweeps' is for the preset {preset}.", "Add it to one's `presets`."
         )
     if any(cell.factors == other.factors for cell, other in itertools.combinations(cells, 2)):
-        raise BadInput(f"{source}: 'sweep' gives a cell twice.", "List each value once.")
+        raised = experiment.min_users_per_worker or any(b.min_users_per_worker for b in experiment.sweeps)
+        raise BadInput(
+            f"{source}: 'sweep' gives a cell twice.",
+            "List each value once."
+            + " If 'min_users_per_worker' has raised two user counts to the same, lower it." * bool(raised),
+        )
     return cells, every
 
 
@@ -256,6 +261,7 @@ def resolve(
         timing=PRESETS[preset].model_copy(update=own_timing),
         claims=tuple(map(labels.claim, experiment.claims)),
         proxy_conf=inputs.proxy_conf,
+        memory_cut=fitted.memory_cut,
         cells=tuple(cells),
     )
     check_claims(plan, study, [cell.factors for cell in every])

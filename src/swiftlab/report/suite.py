@@ -1,10 +1,12 @@
 """A suite's scorecard, as one HTML file and as Markdown."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from swiftlab.analysis.judge import Analysis
+from swiftlab.model.cpus import CpuPlan
 from swiftlab.model.errors import typed
+from swiftlab.model.plan import Plan
 from swiftlab.model.saved import SuitePlan
 from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import SuiteSummary
@@ -34,10 +36,25 @@ def headlines(summary: SuiteSummary) -> list[str]:
     return [*filter(None, [unfinished(summary)]), *tallies] or ["Every run has finished."]
 
 
+def memory_cuts(plans: Iterable[Plan]) -> list[list[str]]:
+    """Each experiment whose proxies memory has made smaller, with its CPUs and the reason."""
+    return [
+        [plan.experiment, f"{plan.cells[0].cpus.describe()}. {plan.memory_cut.note}"]
+        for plan in plans
+        if plan.memory_cut
+    ]
+
+
+def usual_cpus(plans: Sequence[Plan]) -> CpuPlan:
+    return next((plan for plan in plans if not plan.memory_cut), plans[0]).cells[0].cpus
+
+
 def _hardware(runs: Runs) -> Table:
     first = next(iter(runs.values()))
     facts = [[finding.name, finding.value] for finding in first.environment.host if finding.steady]
-    return Table(["Fact", "Value"], [*facts, ["CPU plan", first.plan.cells[0].cpus.describe()]])
+    plans = [run.plan for run in runs.values()]
+    cuts = [[f"CPU plan of {name}", text] for name, text in memory_cuts(plans)]
+    return Table(["Fact", "Value"], [*facts, ["CPU plan", usual_cpus(plans).describe()], *cuts])
 
 
 def render(plan: SuitePlan, summary: SuiteSummary, runs: Runs, charts: list[Chart | None]) -> str:

@@ -2,12 +2,15 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from swiftlab.model.cpus import format_cpuset, parse_cpuset
 from swiftlab.model.errors import LabError
 
-HOST_CGROUPS = Path("/host/cgroup")
+# The mount of the host's tree. Under Docker Desktop on WSL that may be another distribution's, so the
+# launcher gives the runner the engine's own at the second path (scripts/lib/wsl.yaml).
+TREES = (Path("/host/cgroup"), Path("/sys/fs/cgroup"))
 
 
 def read(path: str | Path) -> str:
@@ -39,23 +42,26 @@ def _find(tree: Path, container_id: str) -> str | None:
 
 
 class Cgroup:
-    def __init__(self, container_id: str, root: Path = HOST_CGROUPS) -> None:
-        self.v2 = (root / "cgroup.controllers").exists()
-        found = _find(root if self.v2 else root / "cpuacct", container_id)
-        if found is None:
-            raise LabError(
-                f"The cgroup of container {container_id[:12]} is not there, so its CPU use is unknown.",
-                "Check that it still runs, and that compose.yaml mounts /sys/fs/cgroup into the runner.",
-            )
-        self._root = root
-        self._inner = Path(found).relative_to(root if self.v2 else root / "cpuacct")
+    def __init__(self, container_id: str, roots: Sequence[Path] = TREES) -> None:
+        for root in roots:
+            self.v2 = (root / "cgroup.controllers").exists()
+            tree = root if self.v2 else root / "cpuacct"
+            if found := _find(tree, container_id):
+                self._root, self._inner = root, Path(found).relative_to(tree)
+                # Podman's runtime, crun, keeps the processes in a child group.
+                self._members = list(Path(found).rglob("cgroup.procs"))
+                return
+        raise LabError(
+            f"The cgroup of container {container_id[:12]} is not there, so its CPU use is unknown.",
+            "Check that it still runs, and that compose.yaml mounts /sys/fs/cgroup into the runner.",
+        )
 
     def _read(self, name: str) -> str:
-        controller = "" if self.v2 else name.partition(".")[0].replace("cgroup", "cpuacct")
+        controller = "" if self.v2 else name.partition(".")[0]
         return read(f"{self._root}/{controller}/{self._inner}/{name}")
 
     def pids(self) -> list[int]:
-        return [int(pid) for pid in self._read("cgroup.procs").split()]
+        return [int(pid) for path in self._members for pid in read(path).split()]
 
     def cpuset(self) -> str:
         text = self._read("cpuset.cpus.effective" if self.v2 else "cpuset.cpus").strip()

@@ -163,7 +163,10 @@ class Client:
     def run_once(self, image: str, command: list[str], **options: Any) -> str:
         """Runs a command in a container of its own, and returns what it printed."""
         # Docker's library returns no output under most other log drivers, and the engine may default to one.
-        options |= {"log_config": LogConfig(type="json-file"), "labels": {TRIAL_OF: self.project}}
+        options |= {
+            "log_config": LogConfig(type="json-file"),
+            "labels": {PROJECT: "", TRIAL_OF: self.project},
+        }
         run: Any = self._client.containers.run
         output: bytes = run(image, command, remove=True, network_mode="none", **options)
         return output.decode(errors="replace")
