@@ -53,7 +53,7 @@ def test_the_least_busy_worker_is_warm_before_anything_is_measured(run, world, s
     assert metric(summary, "throughput")["ratio"] == pytest.approx(2, rel=0.01)
     sharing = summary["cells"][0]["variants"][1]["sharing"]
     assert sharing["least_share"] == pytest.approx(10 * share / (9 + share), abs=0.03)
-    assert (sharing["workers"], sharing["idle"]) == (10, 0) and "each of b's 10 used from" in run.output
+    assert (sharing["workers"], sharing["idle"]) == (10, 0) and "b's 10 workers used from" in run.output
 
 
 def test_a_worker_that_gets_no_load_withholds_the_verdict(run, world):

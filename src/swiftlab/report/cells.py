@@ -113,8 +113,8 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
         yield _warm_up(variant, cell.trials - cell.came_warm)
     for name, own in ((variant.name, variant.sharing) for variant in cell.variants if variant.sharing):
         yield (
-            f"Workers: while measured, each of {name}'s {own.workers} used from {own.least_share:.0%} to "
-            f"{own.most_share:.0%} of an even share of its CPU time."
+            f"While measured, each of {name}'s {own.workers} workers used from {own.least_share:.0%} to "
+            f"{own.most_share:.0%} of an even share of the CPU time."
         )
     for r in (r for r in summary.readings if r.cell == cell.cell and r.figure == "typical_deviation"):
         yield (
