@@ -70,7 +70,7 @@ def test_a_few_users_are_measured_as_asked_on_workers_that_are_all_warm(run, wor
     for trial in RunFolder(tmp_path / "out").trials():
         assert sum(worker.measured_cpu_s > 0 for worker in trial.proxies[1].workers) == users
         assert all(worker.cpu_s > 0 for worker in trial.proxies[1].workers)
-    assert ("Give each 8 users" in run.output) == (users > 1)
+    assert ("8 or more users for each worker" in run.output) == (users > 1)
 
 
 def test_requests_of_an_earlier_cell_count_only_as_far_as_the_least_busy_worker_had_them(run, world):

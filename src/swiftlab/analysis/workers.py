@@ -62,5 +62,5 @@ def idleness(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
             yield (
                 f"Up to {found.idle} of the {found.workers} workers of '{variant.name}' were all but idle "
                 "while measured, since a user stays with one worker. "
-                "Give each 8 users, as min_users_per_worker can."
+                "Use 8 or more users for each worker, for example with min_users_per_worker = 8."
             )

@@ -37,7 +37,7 @@ def headlines(summary: SuiteSummary) -> list[str]:
 
 
 def memory_cuts(plans: Iterable[Plan]) -> list[list[str]]:
-    """Each experiment whose proxies memory has made smaller, with its CPUs and the reason."""
+    """Each experiment that got smaller proxies for lack of memory, with its CPUs and the reason."""
     return [
         [plan.experiment, f"{plan.cells[0].cpus.describe()}. {plan.memory_cut.note}"]
         for plan in plans
