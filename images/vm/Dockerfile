@@ -8,6 +8,11 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
  && cd /tmp && { cat /etc/ssl/certs/ca-certificates.crt ./*.crt >ca.pem 2>/dev/null || true; } \
  && pip install --cert ca.pem --target rattler py-rattler==0.30.0 \
  && SSL_CERT_FILE=ca.pem PYTHONPATH=rattler python3 get_compose.py
+# Compose 5 builds only with buildx 0.17 or later. Debian 13's is older, and conda-forge's gives no version.
+RUN mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: trixie' | head -n 1) \
+ && echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror forky main" >/etc/apt/sources.list.d/forky.list \
+ && cd /tmp && apt-get update && apt-get download docker-buildx/forky && dpkg-deb --extract docker-buildx_*.deb buildx \
+ && cp buildx/usr/libexec/docker/cli-plugins/docker-buildx /opt/compose5/bin/
 
 FROM ${DEBIAN_BASE}
 ENV LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1

@@ -1,4 +1,4 @@
-"""Installs Compose 5 and the buildx that it needs from conda-forge, since Debian has neither."""
+"""Installs Compose 5 from conda-forge, since Debian has only Compose 2."""
 
 import asyncio
 
@@ -6,7 +6,7 @@ import rattler
 
 
 async def main() -> None:
-    packages = await rattler.solve(["conda-forge"], ["docker-compose=5.5.1", "docker-buildx=0.34.1"])
+    packages = await rattler.solve(["conda-forge"], ["docker-compose=5.5.1"])
     await rattler.install(packages, "/opt/compose5", show_progress=False)
 
 
