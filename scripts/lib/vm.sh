@@ -2,7 +2,8 @@
 # `scripts/test --vm`: runs tests/vm in a container that holds a scratch engine and an emulated guest.
 
 # What a Docker engine needs inside a container. It gets none of the host's devices, and not the host's socket.
-NESTING=(--cap-add SYS_ADMIN --cap-add NET_ADMIN --cgroupns private
+# `docker exec`, and so every health check, needs SYS_PTRACE to enter the namespaces of another user's process.
+NESTING=(--cap-add SYS_ADMIN --cap-add NET_ADMIN --cap-add SYS_PTRACE --cgroupns private
     --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)
 VM_BASES='debian memcached cpython pypy'
 
