@@ -11,7 +11,8 @@ def first_run(compose):
     scratch.clone()
     found = SimpleNamespace(up=compose("up", "--detach"), images=scratch.image_names())
     found.runner = compose("logs", "--follow", "runner")
-    found.made_by = scratch.run("docker", "ps", "--format", '{{.Label "com.docker.compose.version"}}').split()
+    version = 'v{{.Label "com.docker.compose.version"}}'
+    found.made_by = scratch.run("docker", "ps", "--format", version).split()
     found.summaries = [path.read_text() for path in scratch.CLONE.glob("results/latest/summary.json")]
     found.has_settings = (scratch.CLONE / ".env").exists()
     return found

@@ -13,7 +13,7 @@ def first_run(first_build, request):
     found = first_build.runs[request.param]
     assert found.up.status == 0, found.up.tail
     # conda-forge's build of Compose does not know its own version.
-    assert {version.startswith("2.") for version in found.made_by} == {request.param == 2}
+    assert {version.startswith("v2.") for version in found.made_by} == {request.param == 2}
     return found
 
 
