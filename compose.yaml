@@ -114,7 +114,7 @@ services:
       context: .
       dockerfile: images/runner/Dockerfile
       args: *debian-base
-    command: [layout]
+    entrypoint: [python, -P, -m, swiftlab.app.layout]
     environment: *layout
     labels: {swiftlab.tier: layout}
     network_mode: none

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from swiftlab import __version__
 from swiftlab.app.exits import exit_on_error, start_logging
+from swiftlab.app.layout import layout
 from swiftlab.cli import hosting, measuring, reporting
 from swiftlab.cli.options import console
 from swiftlab.text import hiding
@@ -88,7 +89,7 @@ _add("logs", hosting.logs, "logs storage1")
 _add("down", hosting.down, "down", "down -v")
 _add("compose", hosting.compose, "compose ps")
 _add("build", hosting.build)
-_add("layout", hosting.layout)
+_add("layout", layout)
 
 
 def main() -> None:

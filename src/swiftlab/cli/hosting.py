@@ -108,19 +108,3 @@ def doctor() -> None:
     terminal.show_findings(console, DockerBackend().examine(memory.of_trial(cell, Cell.workers)))
     terminal.say(console, ["", f"CPUs: {cell.cpus.describe()}.", *cell.cpus.notes])
     terminal.warn(console, refusals)
-
-
-def layout() -> None:
-    """The one-shot service that pins the standing services, and tells them how many workers to start."""
-    found = state.detect_layout()
-    cpus = found.standing()
-    state.publish_layout(found)
-    terminal.say(console, [f"CPUs: {cpus.describe()}."])
-    try:
-        # A run that is under way has pinned them for its own plan.
-        with state.run_lock(patience_s=0) as idle:
-            if idle:
-                DockerBackend().pin_services(cpus)
-    except LabError as error:
-        # The cluster is of use without it, and the proxies still pin themselves.
-        terminal.warn(console, [f"The services have no cpusets until a run starts. {error.cause}"])
