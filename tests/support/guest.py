@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.first_build import CLONE, DISK, STATE, Ended, daemon, run, succeeds
+from support.first_build import CLONE, DISK, STATE, TESTER, Ended, daemon, run, succeeds
 
 CPUS = 14
 MEMORY = "12G"
@@ -24,8 +24,13 @@ SSH_CONFIG = """Host guest
 # Hardening and tracing only slow an emulator down, and a CPU that waits its turn on the host is not stuck.
 KERNEL_OPTIONS = (
     "root=/dev/vda rw console=ttyS0 systemd.hostname=guest mitigations=off init_on_alloc=0 audit=0 "
-    "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check"
+    "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check transparent_hugepage=never"
 )
+# The guest takes its counter of cycles for one of 16 GHz, so its clock runs about six times too slowly.
+# Swift's parent processes each wake 100 times a second, and at the true pace that fills two emulating cores.
+SLOW_CLOCK = "tsc_early_khz=16000000"
+# Each of these would work through every container's start, and the guest has its address by now.
+IDLE_UNITS = "'systemd-udevd*' 'systemd-networkd*'"
 
 
 def _let_ourselves_in():
@@ -48,6 +53,8 @@ def _disk(name, folder, size):
 def _system_disk():
     # systemd would take this file to mean that it runs in a container.
     Path("/.dockerenv").unlink(missing_ok=True)
+    # Only the rootless engine needs a user's own systemd, which follows every mount of every container.
+    run("systemctl", "--root=/", "mask", "user@0.service", f"user@{TESTER}.service")
     # A plain bind shows the container's own files, without /proc and the volumes.
     run("mount", "--bind", "/", "/mnt")
     try:
@@ -79,11 +86,13 @@ class Guest:
 def booted():
     """The guest, with the scratch engine's images as its own. That engine must have stopped."""
     _let_ourselves_in()
+    # The runner has the same Python, and would otherwise compile the source at each start.
+    run("python3", "-m", "compileall", "-q", CLONE / "src")
     command = [
         *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
         # The oldest model that numpy's wheels run on. Wider vectors are slower to emulate.
         *("-accel", "tcg,thread=multi,tb-size=2048", "-cpu", "Nehalem", "-smp", str(CPUS), "-m", MEMORY),
-        *("-kernel", "/vmlinuz", "-initrd", "/initrd.img", "-append", KERNEL_OPTIONS),
+        *("-kernel", "/vmlinuz", "-initrd", "/initrd.img", "-append", f"{KERNEL_OPTIONS} {SLOW_CLOCK}"),
         *_system_disk(),
         *_disk("data", DISK, "24G"),
         *("-device", "virtio-rng-pci"),
@@ -91,4 +100,5 @@ def booted():
         *("-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:2222-:22"),
     ]
     with daemon("console", command, lambda: succeeds("ssh", "root@guest", "docker info"), limit_s=900):
+        Guest("root")(f"systemctl stop {IDLE_UNITS}")
         yield Guest()
