@@ -19,7 +19,7 @@ ENV LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
 # The three lines of packages are for the tests, for the guest's system, and for Docker with and without root.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
-        docker-registry e2fsprogs git openssh-client python3-numpy python3-pytest qemu-system-x86 skopeo \
+        docker-registry e2fsprogs git libfaketime openssh-client python3-numpy python3-pytest qemu-system-x86 skopeo \
         dbus-user-session initramfs-tools iproute2 kmod linux-image-cloud-amd64 openssh-server procps systemd-sysv udev \
         ca-certificates docker-buildx docker-cli docker-compose docker.io iptables rootlesskit slirp4netns uidmap \
  && rm -rf /var/lib/apt/lists/* && apt-get clean

@@ -26,9 +26,9 @@ KERNEL_OPTIONS = (
     "root=/dev/vda rw console=ttyS0 systemd.hostname=guest mitigations=off init_on_alloc=0 audit=0 "
     "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check transparent_hugepage=never"
 )
-# The guest takes its counter of cycles for one of 16 GHz, so its clock runs about six times too slowly.
-# Swift's parent processes each wake 100 times a second, and at the true pace that fills two emulating cores.
-SLOW_CLOCK = "tsc_early_khz=16000000"
+# QEMU's clock, and so the guest's, runs at a sixth of the true pace. Swift's parent processes each wake 100
+# times a second, which at the true pace would fill two emulating cores.
+SLOW_CLOCK = ("LD_PRELOAD=/usr/lib/x86_64-linux-gnu/faketime/libfaketime.so.1", "FAKETIME=+0 x0.167")
 # Each of these would work through every container's start, and the guest has its address by now.
 IDLE_UNITS = "'systemd-udevd*' 'systemd-networkd*'"
 
@@ -89,10 +89,11 @@ def booted():
     # The runner has the same Python, and would otherwise compile the source at each start.
     run("python3", "-m", "compileall", "-q", CLONE / "src")
     command = [
+        *("env", *SLOW_CLOCK),
         *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
         # The oldest model that numpy's wheels run on. Wider vectors are slower to emulate.
         *("-accel", "tcg,thread=multi,tb-size=2048", "-cpu", "Nehalem", "-smp", str(CPUS), "-m", MEMORY),
-        *("-kernel", "/vmlinuz", "-initrd", "/initrd.img", "-append", f"{KERNEL_OPTIONS} {SLOW_CLOCK}"),
+        *("-kernel", "/vmlinuz", "-initrd", "/initrd.img", "-append", KERNEL_OPTIONS),
         *_system_disk(),
         *_disk("data", DISK, "24G"),
         *("-device", "virtio-rng-pci"),
