@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.first_build import CLONE, DISK, STATE, TESTER, Ended, daemon, run, succeeds
+from support.first_build import CLONE, DISK, LOGS, STATE, TESTER, Ended, daemon, run, succeeds
 
 CPUS = 14
 MEMORY = "12G"
@@ -82,6 +82,13 @@ class Guest:
         return Ended(done.returncode, done.stdout)
 
 
+def _has_booted():
+    # A connection that is tried too early hangs for minutes.
+    return b"Multi-User System" in (LOGS / "console.log").read_bytes() and succeeds(
+        "ssh", "root@guest", "docker info"
+    )
+
+
 @contextmanager
 def booted():
     """The guest, with the scratch engine's images as its own. That engine must have stopped."""
@@ -100,6 +107,6 @@ def booted():
         # restrict: the guest can open no connection, not even to this container.
         *("-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:2222-:22"),
     ]
-    with daemon("console", command, lambda: succeeds("ssh", "root@guest", "docker info"), limit_s=900):
+    with daemon("console", command, _has_booted, limit_s=900):
         Guest("root")(f"systemctl stop {IDLE_UNITS}")
         yield Guest()
