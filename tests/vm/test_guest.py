@@ -19,6 +19,14 @@ pytestmark = pytest.mark.vm
 PROXIES = ("proxy-cpython", "proxy-pypy")
 SUPPORT = ("storage1", "storage2", "storage3", "memcached")
 RUN_LIMIT_S = 3600
+# The default experiment, cut down: one round of its 512 users takes the emulator two minutes.
+# test_first_build.py runs it whole.
+READ = """
+scenario = "read-4k.scenario"
+variants = ["cpython", "pypy"]
+overrides = {user_count = 80, container_count = 2, initial_files = 4}
+presets.smoke.trials = 1
+"""
 SOLO = """
 scenario = "read-4k.scenario"
 mode = "solo"
@@ -27,7 +35,7 @@ variants.other = {extends = "cpython"}
 overrides = {user_count = 4, container_count = 1, initial_files = 4}
 # systemd takes a quota only in whole percents.
 cpu = {proxy_cores = 2, quota = 0.625}
-presets.smoke = {trials = 1, measure_s = 8, slice_s = 4}
+presets.smoke = {trials = 1, ramp_s = 0, warm_max_s = 1, measure_s = 4, slice_s = 2}
 """
 
 
@@ -48,8 +56,9 @@ def run_in_runner(guest, experiment):
 def bare_up(guest):
     """The run of a bare `docker compose up`, which stays attached to the cluster after the runner ends."""
     log, deadline = LOGS / "bare-up.log", time.monotonic() + RUN_LIMIT_S
+    guest(f"cat >small.toml <<'END'{READ}END")
     with watching_cgroups("bare-up") as cgroups, log.open("w") as output:
-        command = guest.command("SWIFTLAB_PRESET=smoke docker compose up")
+        command = guest.command("SWIFTLAB_EXPERIMENT=small.toml SWIFTLAB_PRESET=smoke docker compose up")
         up = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         while not (ended := re.search(r"runner-1 exited with code (\d+)", log.read_text())):
             assert up.poll() is None and time.monotonic() < deadline, log.read_text()[-6000:]
@@ -66,9 +75,19 @@ def test_the_guest_is_the_platform_that_these_tests_are_for(guest):
     assert found == [CPUS, "2", "systemd", "local"]
 
 
+def test_one_proxy_started_alone_is_pinned_to_ten_cpus(guest):
+    guest("docker compose down --volumes")
+    guest("docker compose up --detach --wait proxy-pypy", RUN_LIMIT_S)
+    assert set(guest("docker compose ps --services").split()) == {"proxy-pypy", *SUPPORT}
+    assert cgroup_file(guest, "proxy-pypy", "cpuset.cpus.effective") == PROXY_CPUS
+    assert cgroup_file(guest, "storage1", "cpuset.cpus.effective") == SUPPORT_CPUS
+    servers = guest("docker compose top proxy-pypy").count("swift-proxy-server")
+    assert servers == 1 + 10
+
+
 def test_a_bare_compose_up_completes_a_smoke_run(guest, bare_up):
     summary = bare_up.read("summary.json")
-    assert (summary["status"], summary["preset"], summary["trials"]) == ("complete", "smoke", 2)
+    assert (summary["status"], summary["preset"], summary["trials"]) == ("complete", "smoke", 1)
     assert {(found["errors"], found["code"]) for found in summary["comparisons"]} == {(0, "smoke")}
     assert (bare_up.folder / "report.html").stat().st_size
     assert guest("find results -printf '%u\\n' | sort -u") == guest.user
@@ -151,13 +170,3 @@ def test_swift_serves_an_object_with_splice(guest):
         True,
         True,
     ]
-
-
-def test_one_proxy_started_alone_is_pinned_to_ten_cpus(guest):
-    guest("docker compose down --volumes")
-    guest("docker compose up --detach --wait proxy-pypy", RUN_LIMIT_S)
-    assert set(guest("docker compose ps --services").split()) == {"proxy-pypy", *SUPPORT}
-    assert cgroup_file(guest, "proxy-pypy", "cpuset.cpus.effective") == PROXY_CPUS
-    assert cgroup_file(guest, "storage1", "cpuset.cpus.effective") == SUPPORT_CPUS
-    servers = guest("docker compose top proxy-pypy").count("swift-proxy-server")
-    assert servers == 1 + 10
