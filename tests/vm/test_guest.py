@@ -19,13 +19,14 @@ pytestmark = pytest.mark.vm
 PROXIES = ("proxy-cpython", "proxy-pypy")
 SUPPORT = ("storage1", "storage2", "storage3", "memcached")
 RUN_LIMIT_S = 3600
-# The default experiment, cut down: one round of its 512 users takes the emulator two minutes.
-# test_first_build.py runs it whole.
+# The default experiment, cut down: a cold PyPy serves about one request a second here, and a closed loop
+# waits for every user several times over. test_first_build.py runs it whole.
 READ = """
 scenario = "read-4k.scenario"
 variants = ["cpython", "pypy"]
-overrides = {user_count = 80, container_count = 2, initial_files = 4}
-presets.smoke.trials = 1
+overrides = {user_count = 50, container_count = 2, initial_files = 4}
+load.rate = 3
+presets.smoke = {trials = 1, ramp_s = 4, warm_max_s = 1, measure_s = 4}
 """
 SOLO = """
 scenario = "read-4k.scenario"
