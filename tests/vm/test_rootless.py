@@ -37,5 +37,5 @@ def test_rootless_docker_is_refused_before_any_build_and_the_remedy_works(rootle
     assert "name=rootless" in info["SecurityOptions"] and info["CPUSet"] and info["CpuCfsQuota"]
 
     # The guest has no network, so the first pull is as far as the launcher can get.
-    accepted = rootless.attempt(f"export SWIFTLAB_DEBIAN_BASE=localhost:1/debian && {UP}")
-    assert "Pulling localhost:1/debian" in accepted.output, accepted.tail
+    accepted = rootless.attempt(f"export SWIFTLAB_DEBIAN_BASE=127.0.0.1:1/debian && {UP}")
+    assert "Pulling 127.0.0.1:1/debian" in accepted.output, accepted.tail
