@@ -33,7 +33,10 @@ test_vm() {
     rm -rf "$logs"
     mkdir -p "$logs"
     say "The logs of the build and of the guest go to results/vm-logs"
-    docker run --rm --init "${NESTING[@]}" "${UNLABELLED[@]}" --workdir "$ROOT" --volume "$ROOT:$ROOT:ro" \
+    # The tests run as root, and the user must be able to remove their logs.
+    # shellcheck disable=SC2016  # For the container's shell.
+    local tests='pytest -p no:cacheprovider -o testpaths=tests/vm -m vm --verbose "$@"; status=$?; chown -R "$0" /logs; exit $status'
+    docker run --rm --init --env TINI_KILL_PROCESS_GROUP=1 "${NESTING[@]}" "${UNLABELLED[@]}" --workdir "$ROOT" --volume "$ROOT:$ROOT:ro" \
         --volume "$volume" --volume "$SCRATCH/bases:/bases:ro" --volume "$logs:/logs" \
-        "$image" pytest -p no:cacheprovider -o testpaths=tests/vm -m vm --verbose "$@"
+        "$image" bash -c "$tests" "$(owner)" "$@"
 }

@@ -61,18 +61,18 @@ def test_a_login_reaches_storage(ask):
     assert account.status_code == 204 and account.headers["X-Account-Container-Count"].isdecimal()
 
 
-def test_it_has_a_pinned_worker_on_its_interpreter_for_each_of_its_cpus(proxy, runtime):
-    script = """cd /var/lib/swiftlab; cat proxy-cpus; echo; cat cpus; echo
+def test_it_has_a_pinned_worker_on_its_interpreter_for_each_of_its_cpus(services, proxy, runtime):
+    script = """cat /var/lib/swiftlab/proxy-cpus; echo
         for p in $(grep -lsa -- '-server.conf.[d]' /proc/[0-9]*/cmdline | cut -d/ -f3); do
             echo $(readlink /proc/$p/exe) $(awk '/^Cpus_allowed_list/ {print $2}' /proc/$p/status)
         done"""
-    planned, every, *servers = proxy.exec_run(["sh", "-c", script]).output.decode().splitlines()
+    planned, *servers = proxy.exec_run(["sh", "-c", script]).output.decode().splitlines()
     # One more, for their parent.
     assert len(servers) == len(parse_cpuset(planned)) + 1
+    # A run leaves the cpuset that its own experiment asked for, which may be storage's very own.
+    own, theirs = (found.attrs["HostConfig"]["CpusetCpus"] for found in (proxy, services["storage1"]))
     for executable, allowed in map(str.split, servers):
         assert ("pypy" in executable) == (runtime == "pypy")
-        # A run leaves the cpuset that its own experiment asked for.
-        assert set(parse_cpuset(allowed)) <= set(
-            parse_cpuset(proxy.attrs["HostConfig"]["CpusetCpus"] or planned)
-        )
-        assert allowed != every or len(parse_cpuset(every)) == 1 or proxy.attrs["HostConfig"]["CpusetCpus"]
+        assert parse_cpuset(allowed) == parse_cpuset(own or planned)
+        # Under Compose 1, storage has no cpuset until the first run.
+        assert theirs in ("", own) or set(parse_cpuset(allowed)).isdisjoint(parse_cpuset(theirs))

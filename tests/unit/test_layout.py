@@ -1,14 +1,18 @@
 """The variables by which compose.yaml shapes the proxies."""
 
+from types import SimpleNamespace
+
 import pytest
 import yaml
 from support.synthetic import host
 
+from swiftlab.app import layout as layout_service
 from swiftlab.app.plans import make_plan
+from swiftlab.backend.docker import state
 from swiftlab.backend.docker.layout import within
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import ARTICLE_PROXY_CORES, SPLIT_CORE, Layout, format_cpuset
-from swiftlab.model.errors import BadInput
+from swiftlab.model.errors import BadInput, LabError
 
 # No host has these, so that the test's own says nothing of their siblings.
 FIRST = 9000
@@ -91,3 +95,33 @@ def test_amounts(layout):
 def test_a_wish_that_cannot_be_met_is_named(layout, variables):
     with pytest.raises(BadInput, match=f"SWIFTLAB_{next(iter(variables))}"):
         layout(4, **variables)
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    """Runs the service `layout` on a host of 14 CPUs, with this in place of Docker's pinning."""
+
+    def run(pin):
+        monkeypatch.setattr(state, "STATE", tmp_path)
+        monkeypatch.setattr(state, "detect_layout", lambda: host(14))
+        monkeypatch.setattr(layout_service, "DockerBackend", lambda: SimpleNamespace(pin_services=pin))
+        layout_service.layout()
+        assert (tmp_path / "proxy-cpus").read_text().strip() == "0-9"
+
+    return run
+
+
+def test_the_service_pins_the_others_unless_a_run_has(service):
+    pinned = []
+    service(pinned.append)
+    with state.run_lock(patience_s=0):
+        service(pinned.append)
+    assert [format_cpuset(cpus.proxy) for cpus in pinned] == ["0-9"]
+
+
+def test_the_cluster_starts_with_a_warning_where_docker_cannot_pin(service, caplog):
+    def refuse(cpus):
+        raise LabError("No socket.", "")
+
+    service(refuse)
+    assert "no cpusets until a run starts. No socket." in caplog.text
