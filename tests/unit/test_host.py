@@ -59,6 +59,15 @@ def lay_out(root, files):
     return root
 
 
+@pytest.mark.parametrize(("of_host", "written"), [("8:0 Read 5\nTotal 5\n", "0"), ("Total 0\n", "nan")])
+def test_disk_use_is_unknown_where_the_kernel_counts_none(tmp_path, of_host, written):
+    files = V1 | {
+        f"blkio/docker/{ID}/blkio.throttle.io_service_bytes": "Total 0\n",
+        "blkio/blkio.throttle.io_service_bytes_recursive": of_host,
+    }
+    assert f"{Cgroup(ID, [lay_out(tmp_path, files)]).counters()['disk_write_bytes']:g}" == written
+
+
 @pytest.mark.parametrize("files", [V1, V2, CRUN], ids=["v1", "v2", "crun"])
 def test_both_cgroup_versions_give_the_same_figures(tmp_path, files):
     strangers = lay_out(

@@ -77,6 +77,10 @@ class Cgroup:
         state = self._read("cgroup.freeze" if self.v2 else "freezer.state").strip()
         return float(state not in ("0", "THAWED")) if state else math.nan
 
+    def _counts_disks(self) -> bool:
+        """Recent kernels count a disk's bytes under cgroup v1 only once some group has a limit on it."""
+        return self.v2 or "Read" in read(f"{self._root}/blkio/blkio.throttle.io_service_bytes_recursive")
+
     def counters(self) -> dict[str, float]:
         cpu, memory = _pairs(self._read("cpu.stat")), _pairs(self._read("memory.stat"))
         if self.v2:
@@ -86,6 +90,7 @@ class Cgroup:
             cpu_s = float(self._read("cpuacct.usage") or math.nan) / 1e9
             lines = map(str.split, self._read("blkio.throttle.io_service_bytes").splitlines())
             io = [(words[1], words[2]) for words in lines if len(words) == 3]
+        none = 0 if io or self._counts_disks() else math.nan
         return {
             "cpu_s": cpu_s,
             "frozen": self.frozen(),
@@ -93,6 +98,6 @@ class Cgroup:
             "throttled_periods": float(cpu.get("nr_throttled", 0)),
             # Anonymous memory: the page cache says nothing about the processes.
             "memory_bytes": float(memory.get("anon" if self.v2 else "total_rss", math.nan)),
-            "disk_read_bytes": sum(float(value) for key, value in io if key in ("rbytes", "Read")),
-            "disk_write_bytes": sum(float(value) for key, value in io if key in ("wbytes", "Write")),
+            "disk_read_bytes": sum((float(value) for key, value in io if key in ("rbytes", "Read")), none),
+            "disk_write_bytes": sum((float(value) for key, value in io if key in ("wbytes", "Write")), none),
         }
