@@ -1,4 +1,4 @@
-# The runner: Python, its libraries and the load generator. The source is mounted from the checkout.
+# The runner: Python, its libraries and the programs of loadgen/. The source is mounted from the checkout.
 # It comes from Debian alone, which keeps the bases that need a stand-in few. Small steps come first,
 # since on some storage drivers every step costs a walk over all the files so far.
 ARG DEBIAN_BASE
@@ -31,4 +31,4 @@ RUN apt-get update \
  && pip install --no-deps --no-compile -r build/requirements.txt && pip check \
  && find venv -type d -name tests -prune -exec rm -r {} + \
  && PYTHONDONTWRITEBYTECODE= python -c 'import docker, jinja2, keystoneauth1.loading, msgpack, matplotlib.backends.backend_svg, matplotlib.figure, openstack.config, psutil, pydantic.main, pymemcache, rich.live, rich.table, ruptures, scipy.stats, typer'
-COPY --from=loadgen /usr/local/bin/swiftlab-loadgen /usr/local/bin/
+COPY --from=loadgen /usr/local/bin/swiftlab-* /usr/local/bin/
