@@ -5,7 +5,8 @@
 x-shape: &shape
   # The pinning, such as 0-9. Docker refuses CPUs that a host lacks, so when this is empty the service
   # `layout` fills it in before the proxies start: 0-9 on a host of 14 CPUs or more, and about half of a
-  # smaller one. Storage, memcached and the load generator get the other CPUs.
+  # smaller one. Storage, memcached and the load generator get the other CPUs. Compose 1.29 makes the
+  # containers too late for that, so there the proxies pin themselves, and a run pins the rest.
   cpuset: &cpuset ${SWIFTLAB_PROXY_CPUSET:-}
   # The CPU limit in cores, such as 2.5. With 0 a standing proxy has its whole cpuset, and a run finds the
   # limit at which the proxy, and not storage, is the bottleneck.

@@ -26,7 +26,7 @@ from rich.console import Console
 from swiftlab.analysis import quota
 from swiftlab.analysis.requests import served_in
 from swiftlab.analysis.warmup import Watch
-from swiftlab.app.plans import make_plan
+from swiftlab.app.plans import make_plan, trial_guesses_s
 from swiftlab.app.reporting import publish
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
@@ -124,7 +124,7 @@ def runner(scratch: Path, count: int) -> bool:
     with stage("Saving the trial"):
         folder.save_trial(data)
     with stage("The progress line"):
-        Progress(Console(quiet=True), plan, [1]).end_trial(data)
+        Progress(Console(quiet=True), plan, trial_guesses_s).end_trial(data)
     return constant and peak_mb() < MAX_MB
 
 

@@ -72,7 +72,9 @@ cluster_is_up() { [ "$(state_of proxy-pypy)" = healthy ]; }
 # Starting or rebuilding anything would disturb the measurement, so this comes before either.
 refuse_second_run() {
     local id status=0
-    id=$(container_of storage1)
+    # A run on memory storage may have no storage node, but it has its runner.
+    id=$({ services --quiet --filter label=swiftlab.tier=storage &&
+        docker ps --quiet --filter "label=$PROJECT_LABEL=$COMPOSE_PROJECT_NAME" --filter label=swiftlab.tier=generator; } | sed -n 1p)
     [ -z "$id" ] || docker exec "$id" flock --shared --nonblock --conflict-exit-code 75 /var/lib/swiftlab/run.lock true \
         >/dev/null 2>&1 || status=$?
     [ $status != 75 ] || die "Another run is using this lab, and two at once would spoil both." "Wait for it to end, or stop it with Ctrl-C."

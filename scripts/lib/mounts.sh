@@ -5,6 +5,8 @@
 MOUNTS=()
 VARIABLES=(-e SWIFTLAB_LAUNCHED=1 -e "SWIFTLAB_USER_HOME=${HOME:-}")
 NETWORK=lab
+# With memory storage, only the runtimes in $IMAGES are built, and of the cluster only memcached is started.
+STORAGE=real IMAGES=''
 # SELinux would deny a container the user's folders, and relabelling would change them for good.
 UNLABELLED=(--security-opt label=disable)
 
@@ -53,6 +55,8 @@ meet_need() {
         folder) [ ! -d "$2" ] || mount_path "$(cd -P -- "$2" && pwd)" "$3" ro ;;
         variable) VARIABLES+=(-e "$2") ;;
         network) NETWORK=$2 ;;
+        storage) STORAGE=$2 ;;
+        image) IMAGES+=" $2" ;;
     esac
 }
 
@@ -63,8 +67,9 @@ meet_needs() {
     # Variables go by name alone, which keeps their values off Docker's command line.
     for name in $(compgen -e ST_; compgen -e OS_); do offered+=(-e "$name"); done
     while [ ${#MOUNTS[@]} != "$mounted" ]; do
-        mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}")
-        docker run --rm --network none --log-driver none --workdir "$PWD" --volume "$ROOT/src:/lab/src:ro" "${MOUNTS[@]}" \
+        mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}") IMAGES=''
+        docker run --rm --network none --log-driver none --workdir "$PWD" "${MOUNTS[@]}" \
+            --volume "$ROOT/src:/lab/src:ro" --volume "$ROOT/scenarios:/lab/scenarios:ro" \
             "${UNLABELLED[@]}" "${given[@]}" "${offered[@]}" \
             --entrypoint python "$SWIFTLAB_IMAGES-runner" -P -m swiftlab.app.needs "$@" \
             >"$SCRATCH/needs" 2>"$SCRATCH/log" </dev/null || die_with_log "The runner did not start." "The lines above say why."

@@ -59,6 +59,19 @@ check_input() {
     [ $status = 0 ] || { cat "$SCRATCH/checked" >&2; exit $status; }
 }
 
+start_for_memory_storage() {
+    if [ -n "$IMAGES" ]; then
+        cluster_is_up || check_input "$@"
+        # shellcheck disable=SC2086  # A list of words.
+        prepare_bases debian $IMAGES
+        for_each_at_once build_image "$IMAGES"
+    fi
+    [ "$(state_of memcached)" != healthy ] || return 0
+    refuse_paused
+    prepare_bases debian memcached
+    compose_on_network up --detach --no-build memcached || explain_failed_start
+}
+
 # Adds the Compose files that change the runner alone, for this command and this engine.
 fit_runner() {
     local wsl=$ROOT/scripts/lib/wsl.yaml
@@ -75,7 +88,7 @@ fit_runner() {
 
 # Usage: launch COMMAND [ARGUMENT...]
 launch() {
-    local argument reads_inputs=false needs_cluster=false examines=false
+    local argument reads_inputs=false needs_cluster=false examines=false has_lab=false
     case $1 in
         run | profile | gate | serve) reads_inputs=true needs_cluster=true ;;
         doctor) examines=true ;;
@@ -88,17 +101,21 @@ launch() {
     if $needs_cluster; then
         preflight
         refuse_second_run
-        build_lab
+        # A gate or a user's file may need less than the whole lab, which only the runner can tell.
+        case "$* " in "gate "* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
     else
         if $examines; then preflight --notes; fi
         build_runner
     fi
     if $reads_inputs; then meet_needs swiftlab "$@"; fi
-    if $needs_cluster; then
+    if $needs_cluster && [ "$STORAGE" = memory ]; then
+        start_for_memory_storage "$@"
+    elif $needs_cluster; then
         cluster_is_up || check_input "$@"
+        $has_lab || build_lab
         start_cluster
-        fit_runner
     fi
+    if $needs_cluster; then fit_runner; fi
     make_runner "$@"
     follow_runner
 }

@@ -5,9 +5,11 @@ warms by its own requests, and users are dealt to the workers in turn. Requests 
 which they were sent. Time passes only when the engine sleeps.
 """
 
+import gzip
 import itertools
 import math
 import random
+from collections import Counter, defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -23,6 +25,7 @@ from swiftlab.model.records import RECORD, RecordStream
 from swiftlab.model.saved import Finding, Image, worker_counter
 from swiftlab.swift.auth import Access
 from swiftlab.swift.http import Transport
+from swiftlab.swift.rings import RELOAD_S
 
 LONGEST_STEP_S = 0.5
 STANDING = {
@@ -41,6 +44,8 @@ class Speed:
     cold: float = 1
     warms_in: int = 0
     failing: float = 0
+    # With more users than this, every request fails.
+    bears_users: float = math.inf
     leaks_bytes: int = 0
     starts: bool = True
     log: str = ""
@@ -70,12 +75,17 @@ class Box:
     speed: Speed = field(default_factory=Speed)
     # Each start of a process has a speed of its own.
     luck: float = 1
+    mood: float = 1
     settings: dict = field(default_factory=dict)
+    # By name: the memory storage that a ring of its own leads to, or None for the standing nodes.
+    rings: dict = field(default_factory=dict)
+    # When it will have noticed a new ring, and its rings from then on.
+    reloads: tuple | None = None
 
     @property
     def costs_s(self):
         cold = self.worker_served < self.speed.warms_in
-        return self.speed.cost_s * self.luck * np.where(cold, self.speed.cold, 1)
+        return self.speed.cost_s * self.luck * self.mood * np.where(cold, self.speed.cold, 1)
 
     @property
     def loading(self):
@@ -127,7 +137,7 @@ class Users:
 
     def ask(self, users=None, rate=None):
         if users is not None:
-            assert users <= self.job.cell.warming_users(self.job.variant)
+            assert users <= self.job.cell.most_users(self.job.variant)
             self.reconnecting = False
             # A rate that the proxy keeps up with leaves no queue.
             self.users, self.rate = min(users, 1) if rate else users, rate
@@ -165,6 +175,7 @@ class Users:
         records["due_ns"] = records["start_ns"] = self._stamp(queue[:count])
         records["end_ns"], records["bytes"], records["operation"] = self._stamp(ends), 4096, 1
         failed = self.world.draws.random(count) < self.proxy.speed.failing
+        failed |= self.users > self.proxy.speed.bears_users
         records["outcome"], records["status"] = failed, np.where(failed, 503, 200)
         self.chunks.append(records)
         self.ok, self.errors = self.ok + int((~failed).sum()), self.errors + int(failed.sum())
@@ -192,6 +203,9 @@ class World:
     def __init__(self, shared):
         self.shared, self.now, self.wall_ahead_s, self.driver_clock_ahead_s = shared, 1000.0, 1.7e9, 0
         self.speeds, self.storage_s, self.generator_s = {}, 0.003, 0.0001
+        self.memory_s, self.devices, self.luck_spread = 0.0001, {}, 0.003
+        # How much a proxy's speed changes from one step of time to the next.
+        self.wobble = 0
         self.free_disk, self.free_memory, self.storage_used, self.emptied = 50e9, 16 * 2**30, False, 0
         # What each of a trial's proxies takes of that memory.
         self.proxy_bytes = 0
@@ -199,7 +213,7 @@ class World:
         self.on_execute, self.logs = None, {}
         self.boxes, self.started, self.drivers, self._faults = {}, [], [], []
         self.draws, self._luck, self._ids = np.random.default_rng(1), random.Random(1), itertools.count()
-        self._idle_s = {"proxy": 0.0, "support": 0.0}
+        self._busy_s, self._began = defaultdict(float), self.now
         self.standing = {name: self._add(name, tier) for tier, names in STANDING.items() for name in names}
         self.runner = self.standing["runner"].member
 
@@ -233,42 +247,55 @@ class World:
                 self._faults.remove(fault)
                 fault[1]()
 
+    def _use(self, box, cpu_s):
+        box.cpu_s += cpu_s
+        for cpu in box.cpus:
+            self._busy_s[cpu] += cpu_s / len(box.cpus)
+
+    def _serve(self, users, rate, seconds, servers, server_s):
+        cost_s, shares = users.cost_s, users.shares
+        work = users.serve(rate, seconds)
+        users.proxy.worker_cpu_s += work * shares * users.proxy.costs_s
+        users.proxy.worker_served += work * shares
+        self._use(users.proxy, work * cost_s)
+        self._use(self.standing["runner"], work * self.generator_s)
+        for server in servers:
+            self._use(server, work * server_s / len(servers))
+
     def _work(self, seconds):
-        for box in self.proxies().values():
+        for box in (box for box in self._running() if box.member.tier == "proxy"):
             box.worker_cpu_s += box.loading * seconds
             box.age_s += seconds
-        nodes = [self.standing[name] for name in STANDING["storage"]]
-        runner, proxy_cpus = self.standing["runner"], len(self.standing["proxy-pypy"].cpus)
+            box.mood = self._luck.gauss(1, self.wobble) if self.wobble else 1
+            if box.reloads and box.reloads[0] <= self.now:
+                box.rings, box.reloads = box.reloads[1], None
+        nodes, runner = [self.standing[name] for name in STANDING["storage"]], self.standing["runner"]
         busy = [users for users in self.drivers if len(users.sent) and not users.proxy.paused]
+        sharing = Counter(users.proxy.cpus for users in busy)
+        # A proxy on the other tiers' CPUs gets what they leave.
+        offered = {cpus: len(cpus) * (0.9 if set(cpus) <= set(runner.cpus) else 1) for cpus in sharing}
+        fair = {cpus: (offered[cpus] if len(sharing) > 1 else len(cpus)) / n for cpus, n in sharing.items()}
         wanted = {
             users: min(
-                min(users.proxy.quota or math.inf, proxy_cpus / len(busy), np.count_nonzero(users.shares))
+                min(users.proxy.quota or math.inf, fair[users.proxy.cpus], np.count_nonzero(users.shares))
                 / users.cost_s,
                 users.rate or math.inf,
             )
             for users in busy
         }
+        for users in (users for users in busy if users.proxy.rings.get("object")):
+            server = users.proxy.rings["object"]
+            assert server.member.id in self.boxes
+            self._serve(users, wanted.pop(users), seconds, [server], self.memory_s)
         room = min(
             len(runner.cpus) / (self.storage_s + self.generator_s),
             *(0 if node.paused else len(nodes) * (node.quota or math.inf) / self.storage_s for node in nodes),
             (runner.quota or math.inf) / self.generator_s,
         )
-        used = {"proxy": 0.0, "support": 0.0}
-        for place, users in enumerate(sorted(busy, key=wanted.get) if room else ()):
-            rate = min(wanted[users], room / (len(busy) - place))
+        for place, users in enumerate(sorted(wanted, key=wanted.get) if room else ()):
+            rate = min(wanted[users], room / (len(wanted) - place))
             room -= rate
-            cost_s, shares = users.cost_s, users.shares
-            work = users.serve(rate, seconds)
-            users.proxy.worker_cpu_s += work * shares * users.proxy.costs_s
-            users.proxy.worker_served += work * shares
-            users.proxy.cpu_s += work * cost_s
-            runner.cpu_s += work * self.generator_s
-            for node in nodes:
-                node.cpu_s += work * self.storage_s / len(nodes)
-            used["proxy"] += work * cost_s
-            used["support"] += work * (self.storage_s + self.generator_s)
-        for side, count in ("proxy", proxy_cpus), ("support", len(runner.cpus)):
-            self._idle_s[side] += count * seconds - used[side]
+            self._serve(users, rate, seconds, nodes, self.storage_s)
 
     def _add(self, name, tier, cpus=(), **facts):
         identity = f"{next(self._ids):012}"
@@ -284,8 +311,9 @@ class World:
         return (Finding(name="turbo", value="off", state="good"),)
 
     def images(self, plan, roles, say):
-        wanted = [*(variant.role for cell in plan.cells for variant in cell.variants), *roles]
-        return {role: Image(name=role, id=f"sha256:{role}", base="none") for role in wanted}
+        wanted = [*(variant.role for cell in plan.cells for variant in cell.variants), *roles, "runner"]
+        builds = {"proxy:cpython": {"JIT": "no"}} if plan.timing.warm_requests_without_jit else {}
+        return {r: Image(name=r, id=f"sha256:{r}", base="none", build=builds.get(r, {})) for r in wanted}
 
     def members(self, tier):
         for box in (boxes := [self.standing[name] for name in STANDING[tier]]):
@@ -297,14 +325,29 @@ class World:
     def refresh_proxies(self):
         pass
 
-    def start_proxy(self, variant, images, cpus, on_output, served_on=None):
+    def start_proxy(self, variant, images, cpus, on_output, served_on=None, rings=None):
         speed = self.speeds.get(variant.name, Speed())
         on_output(speed.log.encode())
         self.logs[variant.name] = on_output
-        facts = {"speed": speed, "luck": self._luck.gauss(1, 0.003), "settings": variant.settings}
+        facts = {"speed": speed, "luck": self._luck.gauss(1, self.luck_spread), "settings": variant.settings}
+        facts["rings"] = {name: self._behind(ring) for name, ring in (rings or {}).items()}
         workers = int(variant.settings.get("DEFAULT", {}).get("workers", len(cpus)))
         facts |= {"worker_cpu_s": np.zeros(workers), "worker_served": np.zeros(workers)}
         return self._start(variant.name, "proxy", cpus, fate="" if speed.starts else "has died", **facts)
+
+    def _behind(self, ring):
+        servers = (box for box in self._running() if box.member.tier == "storage")
+        return next((box for box in servers if box.member.address.encode() in gzip.decompress(ring)), None)
+
+    def standing_rings(self):
+        return dict.fromkeys(("account", "container", "object", "object-1"), gzip.compress(b""))
+
+    def replace_ring(self, proxy, name, by):
+        box = self.boxes[proxy.id]
+        box.reloads = self.now + RELOAD_S - 1, box.rings | {name: box.rings[by]}
+
+    def make_devices(self, node, names):
+        self.devices[node.name] = list(names)
 
     def place_workers(self, proxy, variant, cpus):
         pass
@@ -334,13 +377,16 @@ class World:
     def log_in(self, proxy, keystone=None, tokens=1):
         return Access((f"http://{proxy.address}",), proxy.id, None, Transport())
 
+    def open_account(self, access):
+        pass
+
     def execute(self, member, command, environment=None):
         return self.on_execute(member, command, environment)
 
     def pin(self, member, cpus):
         self.boxes[member.id].cpus = tuple(cpus)
 
-    def limit(self, member, cores):
+    def limit(self, member, cores, period_ms=100):
         self.boxes[member.id].quota = cores
 
     def set_paused(self, member, paused):
@@ -361,8 +407,12 @@ class World:
         return nullcontext(lambda: dict.fromkeys(("cmd_get", "get_misses", "curr_connections"), 0.0))
 
     def sample_hosts(self, cpus):
-        zeros = [f"{side}_{what}_s" for side in self._idle_s for what in ("iowait", "steal")]
-        idle = {f"{side}_idle_s": seconds for side, seconds in self._idle_s.items()}
+        sides = {"proxy": cpus.proxy, "support": cpus.support}
+        zeros = [f"{side}_{what}_s" for side in sides for what in ("iowait", "steal")]
+        idle = {
+            f"{side}_idle_s": sum(self.now - self._began - self._busy_s[cpu] for cpu in own)
+            for side, own in sides.items()
+        }
         return (
             dict.fromkeys([*zeros, "disk_busy_s", "runner_cpu_s"], 0.0)
             | idle
@@ -379,9 +429,11 @@ class World:
 
     def empty_storage(self):
         self.emptied, self.storage_used = self.emptied + self.storage_used, False
+        self.devices.clear()
 
-    def remove(self, member):
-        self.boxes.pop(member.id, None)
+    def remove(self, *members):
+        for member in members:
+            self.boxes.pop(member.id, None)
 
     def tidy(self, keep=()):
         for box in self.started:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from swiftlab.app.plans import make_plan
+from swiftlab.app.plans import make_plan, with_pace
 from swiftlab.app.reporting import analyse
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
@@ -19,6 +19,8 @@ from swiftlab.model.saved import (
     Trial,
     Window,
 )
+from swiftlab.model.stopping import Pace
+from swiftlab.planning.stopping import PRESETS
 
 TWO_CPUS = Layout(cores=((0,), (1,)))
 ENVIRONMENT = Environment(swiftlab="0", host=(Finding(name="turbo", value="off", state="good"),), images={})
@@ -49,7 +51,9 @@ def write_experiment(folder, text=PAIR, scenario=None):
 
 
 def plan_from(folder, text=PAIR, scenario=None, preset="quick"):
-    return make_plan(catalog.load(str(write_experiment(folder, text, scenario))), preset, TWO_CPUS, seed=1)
+    """With the preset's fixed number of trials, unless the text gives another."""
+    plan = make_plan(catalog.load(str(write_experiment(folder, text, scenario))), preset, TWO_CPUS, seed=1)
+    return plan if plan.stopping.until == "count" else with_pace(plan, Pace(trials=PRESETS[preset].trials))
 
 
 def closed_loop(rate, users=8, start=START, end=END + 1, outcome=0, status=200):

@@ -167,6 +167,7 @@ def test_the_pinned_nursery_stands_beside_the_ratio():
     trials = [trial_data(number, (100, 220 + number)) for number in range(4)]
     summary = analyse(plan, ENVIRONMENT.model_copy(update={"images": images}), None, trials).summary
     assert sections_of(summary)[0].headlines[0].endswith("nursery, which is pinned at 28MB for pypy.")
+    assert any("leaves out any bias" in fact for fact in sections_of(summary)[0].facts)
     assert "Left to choose for itself" in scorecard.describe_claim(summary.claims[0])
 
 

@@ -64,7 +64,7 @@ def comparison(users, ratio, low, high, trial_ratios):
 
 def claimed(plan, comparisons=(), readings=(), **keys):
     findings = Findings(comparisons, readings, lock_outs=plan.study == "errors")
-    found = ours.find(Part(variant="b", claimed=1, **keys), findings)
+    found = ours.find(Part(variant="b", claimed=1, **keys), findings, plan.stopping.level)
     return found.low, found.high
 
 

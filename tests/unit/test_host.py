@@ -8,6 +8,7 @@ from support.engines import DESKTOP, DOCKER, ENGINES, PODMAN
 from swiftlab.backend.docker.cgroups import Cgroup
 from swiftlab.backend.docker.doctor import CPU, Host, examine
 from swiftlab.backend.docker.engines import require_cpu_control
+from swiftlab.engine.lanes import Lane
 from swiftlab.engine.monitor import Monitor, require_awake
 from swiftlab.engine.proxylog import ProxyLog
 from swiftlab.model.errors import LabError
@@ -161,7 +162,7 @@ def test_a_suspended_host_stops_the_trial(monotonic, wall):
 
 def test_a_filling_disk_stops_the_trial_before_it_is_full():
     free = iter(range(5 * 10**9, 0, -(10**8)))
-    monitor = Monitor(time, {"host": lambda: {"disk_free_bytes": next(free)}}, lambda: None)
+    monitor = Monitor(Lane(time), {"host": lambda: {"disk_free_bytes": next(free)}}, lambda: None)
     with pytest.raises(LabError, match="nearly full"):
         for _ in range(50):
             monitor.sample()

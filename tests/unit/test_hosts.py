@@ -37,7 +37,7 @@ def test_it_is_planned_within_the_memory_of_every_host(name):
         assert not isinstance(plan, BadInput), plan
         for cell in plan.cells:
             assert lab + memory.of_trial(cell, find(plan.study).processes) <= gigabytes * 1e9
-            if gigabytes == 32 and cpus >= 14 and name not in ("bottleneck", "tuned"):
+            if gigabytes == 32 and cpus >= 14 and name not in ("bias", "bottleneck", "tuned"):
                 assert cell.cpus.proxy == tuple(range(10))
 
 

@@ -81,6 +81,7 @@ def test_amounts(layout):
     "variables",
     [
         {"CPUS": "0-3"},
+        {"PROXY_CPUSET": "abc"},
         {"PROXY_CORES": "ten"},
         {"PROXY_CORES": "up to 0"},
         {"PROXY_CPUSET": "9000-9009"},

@@ -97,12 +97,15 @@ def test_users_follow_the_workers_and_name_the_cell_truly(cpus, users):
 
 
 def test_the_gate_keeps_its_lone_user_and_a_users_own_scenario(tmp_path, monkeypatch):
-    def users(scenario):
-        plan = make_plan(catalog.load_gate(tmp_path, "a", "b", "cpython", scenario), "quick", host(14), 1)
+    def users(scenario, storage="real"):
+        plan = make_plan(
+            catalog.load_gate(tmp_path, "a", "b", "cpython", scenario, storage), "quick", host(14), 1
+        )
         return [cell.scenario.user_count for cell in plan.cells]
 
     monkeypatch.setattr(catalog, "locate", lambda own, *_: own)
     assert users(None) == [80, 1]
+    assert users(None, "memory") == [32, 1]
     assert users(catalog.home() / "scenarios/very_small.scenario") == [4, 1]
 
 

@@ -13,9 +13,10 @@ from support.released import (
     swiftlab_commands,
 )
 
-from swiftlab.app.plans import make_plan, make_profile_plan
+from swiftlab.app.plans import make_plan, make_profile_plan, with_pace
 from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
+from swiftlab.model.stopping import Pace
 from swiftlab.planning import planner
 
 PLANS, REPORTS = saved("plans.json.xz"), saved("reports.json")
@@ -48,7 +49,11 @@ def test_the_plan_of_a_shipped_experiment(name, monkeypatch):
         # The released plans left some of ten workers without a user. test_many_workers.py has today's counts.
         if int(cpus) > 2:
             monkeypatch.setattr(planner, "_with_users", lambda cell, _: cell)
-        assert_kept(plan_as_data(planned(name, preset, int(cpus))), then, setting)
+        plan = planned(name, preset, int(cpus))
+        # A plan that now stops early had a fixed number of trials.
+        if plan.stopping.until != "count":
+            plan = with_pace(plan, Pace(trials=then["timing"]["trials"]))
+        assert_kept(plan_as_data(plan), then, setting)
 
 
 @pytest.mark.parametrize("name", REPORTS)

@@ -81,6 +81,50 @@ def test_a_run_that_fails_does_not_stop_the_suite_and_is_all_that_a_resume_measu
     assert status == 0 and "broken, trial 2/2" in output and "own, trial" not in output
 
 
+CLAIMED = """
+scenario = "read-4k.scenario"
+variants.cpython = {}
+variants.other.extends = "cpython"
+variants.mine = {extends = "cpython", environment.PASSWORD = "hunter22"}
+sweep.overrides.user_count = [8, 16, 32]
+presets = {quick.trials = 2, smoke.trials = 1}
+[[claims]]
+id = "same"
+source = "A talk"
+variant = "mine"
+claimed = 1
+cell.user_count = 8
+against.user_count = 32
+"""
+
+
+@pytest.mark.parametrize(
+    ("preset", "runs", "users", "names"),
+    [
+        ("quick", ["claimed"], [8, 32], ["cpython", "mine"]),
+        ("smoke", ["claimed", "own"], [8, 16, 32], ["cpython", "other", "mine"]),
+    ],
+)
+def test_a_suite_can_keep_to_its_claims_and_still_resume(
+    command, world, tmp_path, preset, runs, users, names
+):
+    (tmp_path / "claimed.toml").write_text(CLAIMED)
+    write_experiment(tmp_path)
+    (tmp_path / "all.toml").write_text('experiments = ["claimed.toml", "own.toml"]\nclaims_only = ["quick"]')
+    world.speeds["mine"] = Speed(starts=False)
+    assert command("run", "all.toml", "--preset", preset, "--out", "out")[0] == 1
+    world.speeds.clear()
+    status, output = command("run", "--resume", "out")
+    assert status == 0, output
+    found = SuiteFolder(tmp_path / "out").runs()
+    plan = found["claimed"].plan()
+    assert (list(found), [cell.scenario.user_count for cell in plan.cells], plan.names) == (
+        runs,
+        users,
+        names,
+    )
+
+
 @pytest.mark.parametrize("preset", ["smoke", "quick", "full", "paper"])
 def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(tmp_path, preset):
     suite, plans = suites.plan_suite("paper", preset, TWO_CPUS, 1)
@@ -112,6 +156,7 @@ def test_the_paper_has_a_rule_for_every_claim_and_a_verdict_even_if_little_ran(t
         ('experiment = ["read"]', "Did you mean 'experiments'"),
         ('experiments = ["read", "read"]', "each experiment once"),
         ("experiments = []", "at least 1"),
+        ('experiments = ["aa"]\nclaims_only = ["quick"]', "leaves nothing"),
         ('experiments = ["read"]\nclaims = ["read-thruput"]', "Did you mean 'read-throughput'"),
         (FIGURE % 'experiment = "read", chart = "scatter", cell.user_count = 3', "matches none"),
         (FIGURE % 'experiment = "aa", chart = "ratios"', "lacks"),

@@ -106,7 +106,9 @@ def _group_pressure(
     # When the CPUs are full every tier is held up, and the blame goes to the one that took most.
     load[max(cores, key=lambda tier: cores[tier])] = sum(cores.values()) / offered
 
-    node_limit = min(limits.storage_quota or math.inf, cpus.storage_workers)
+    # Memory storage has a thread for each CPU.
+    node_workers = cpus.storage_workers if cell.cluster.storage == "real" else len(cpus.support)
+    node_limit = min(limits.storage_quota or math.inf, node_workers)
     nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]
     processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / cpus.generator_threads for v in variants]
     return Pressure(

@@ -1,7 +1,9 @@
 """Decides whether a variant is slower than the baseline by more than a given share."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 from swiftlab.model.plan import Cell, Plan
-from swiftlab.model.summary import CellResult, Comparison, Gate, GateOutcome
+from swiftlab.model.summary import CellResult, Comparison, Gate, GateOutcome, Summary
 
 WORST_FIRST: tuple[GateOutcome, ...] = ("failed", "inconclusive", "passed")
 Ruling = tuple[GateOutcome, str]
@@ -45,20 +47,35 @@ def _rule(plan: Plan, cell: Cell, found: Comparison, result: CellResult, share: 
     return "passed", f"{text}."
 
 
+def _rulings(
+    plan: Plan, cell: Cell, result: CellResult, comparisons: Sequence[Comparison]
+) -> Iterator[Ruling]:
+    assert plan.fail_if_slower is not None
+    where = ", ".join(f"{key} = {value}" for key, value in result.cell.items())
+    for found in comparisons:
+        if found.cell == result.cell and found.metric in cell.gated_metrics:
+            outcome, why = _rule(plan, cell, found, result, plan.fail_if_slower)
+            yield outcome, f"With {where}: {why}" if where else why
+
+
+def _worst(rulings: Iterable[Ruling]) -> GateOutcome:
+    return min((outcome for outcome, _ in rulings), key=WORST_FIRST.index)
+
+
+def outcome_of(plan: Plan, cell: Cell, summary: Summary) -> GateOutcome:
+    """The outcome of one cell by itself."""
+    result = next(result for result in summary.cells if result.cell == cell.factors)
+    return _worst(_rulings(plan, cell, result, summary.comparisons))
+
+
 def decide(plan: Plan, comparisons: list[Comparison], cells: list[CellResult], finished: bool) -> Gate | None:
     if (share := plan.fail_if_slower) is None:
         return None
     rulings: list[Ruling] = []
-    # Looking before the planned trials are in would find regressions by chance.
+    # Only the plan's own rule may end a run. Any other look would find regressions by chance.
     for cell, result in zip(plan.cells, cells, strict=True) if finished else ():
-        # At a fixed rate, throughput shows only whether a variant keeps up.
-        metrics = ("throughput", "cpu_per_request") if cell.load.rate else ("throughput",)
-        where = ", ".join(f"{key} = {value}" for key, value in result.cell.items())
-        for found in comparisons:
-            if found.cell == result.cell and found.metric in metrics:
-                outcome, why = _rule(plan, cell, found, result, share)
-                rulings.append((outcome, f"With {where}: {why}" if where else why))
+        rulings += _rulings(plan, cell, result, comparisons)
     rulings = rulings or [("inconclusive", "The run has not finished.")]
-    outcome = min((outcome for outcome, _ in rulings), key=WORST_FIRST.index)
+    outcome = _worst(rulings)
     reasons = dict.fromkeys(why for found, why in rulings if found == outcome)
     return Gate(outcome=outcome, fail_if_slower=share, reasons=tuple(reasons))

@@ -8,7 +8,7 @@ from swiftlab.analysis.findings import Findings, MeasuredCell
 from swiftlab.analysis.withholding import Completion
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment, Stop, Trial
-from swiftlab.model.summary import Summary
+from swiftlab.model.summary import CellEnding, Summary
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ def judge(
         differences=tuple(differences.find(plan, environment)),
         gate=gate.decide(plan, comparisons, results, completion.status == "complete"),
         unavailable=found.unavailable,
+        stopping=plan.stopping,
+        endings=tuple(CellEnding(cell=c.factors, **dict(c.ending)) for c in plan.cells if c.ending),
         warnings=(*host, *differences.same_code(plan, environment), *found.warnings),
     )
     return Analysis(plan, environment, summary, found.cells, trials, found.lock_outs)

@@ -165,7 +165,8 @@ def _host(data: LoadData, cell: Cell, spans: list[Span]) -> dict[str, float]:
     ours += sum(tier_cores(telemetry, tier, spans) for tier in support_tiers(cell))
     return {
         "steal_share": steal / count,
-        "other_load_share": max(0, count - steal - spare - ours) / count,
+        # The lab's other trials would count too.
+        "other_load_share": math.nan if data.trial.parallel else max(0, count - steal - spare - ours) / count,
         "disk_busy_share": telemetry.rate("host.disk_busy_s", spans),
         "runner_cores": telemetry.rate("host.runner_cpu_s", spans),
         "memcached_gets_per_s": telemetry.rate("cache.cmd_get", spans),

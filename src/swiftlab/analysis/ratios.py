@@ -35,7 +35,7 @@ def paired(plan: Plan, ours: list[float], base: list[float], metric: Metric, ste
             "resolution": step,
         }
     if "ratio" in fields and len(ours) > 1:
-        found = intervals.estimate(ours, base, step)
+        found = intervals.estimate(ours, base, step, plan.stopping.level)
         fields |= judged(fields["ratio"], *found.interval(), plan.margin, metric in RATES)
         if fields["verdict"] == "inconclusive":
             needed = intervals.trials_to_settle(found, plan.margin)

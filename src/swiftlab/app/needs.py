@@ -9,9 +9,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -20,17 +20,24 @@ from swiftlab.model.errors import BadInput
 
 # What reading a missing file raises, or one that has another shape than it should.
 UNREADABLE = (BadInput, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+SHIPPED_VARIANTS = Path(__file__).parents[3] / "scenarios/variants"
 CLOUD_FILES = list(map(".".join, product(("clouds", "secure", "clouds-public"), ("yaml", "yml", "json"))))
 
 
 class Need(NamedTuple):
-    """A file or folder to mount if the host has it, a variable as NAME or NAME=value, or a network."""
+    """A file or folder to mount if the host has it, a variable as NAME or NAME=value, or a network.
 
-    kind: Literal["file", "folder", "variable", "network"]
+    Memory `storage` needs no standing cluster, and of the images that Compose builds only each `image`.
+    """
+
+    kind: Literal["file", "folder", "variable", "network", "storage", "image"]
     name: str
 
 
 HOST_NETWORK = Need("network", "host")
+MEMORY_STORAGE = Need("storage", "memory")
+# Compose builds these runtimes, and the runner all others.
+COMPOSED = ("cpython", "pypy")
 
 
 def _at_home(name: str) -> str:
@@ -123,6 +130,45 @@ def _login(names_cloud: bool) -> Iterator[Need]:
             yield from _cloud_file(f"{folder}/{name}")
 
 
+def _option(words: Sequence[str], name: str, usual: str) -> str:
+    parts = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    return next((value for flag, value in reversed(list(pairwise(parts))) if flag == name), usual)
+
+
+def _runtime(name: str, own: dict[str, Any]) -> str:
+    if own.get("base"):
+        return ""
+    parent = own.get("extends", name)
+    return str(own.get("runtime") or read_toml(SHIPPED_VARIANTS / f"{parent}.toml")["runtime"])
+
+
+def _on_memory_alone(command: str, *words: str) -> list[Need]:
+    """The lab that a command needs if all of it is on memory storage. Nothing stands for the whole lab."""
+    with suppress(*UNREADABLE):
+        if command == "gate":
+            # It may be one that needs real storage.
+            if (scenario := _option(words, "--scenario", "")) and "policy" in read_text(Path(scenario)):
+                return []
+            storage = _option(words, "--storage", "memory")
+            variants: Any = [_option(words, "--on", "cpython311")]
+        else:
+            (path,) = (word for word in words if word.lower().endswith(".toml"))
+            keys = read_toml(Path(path))
+            storage, variants = keys["cluster"]["storage"], keys["variants"]
+            swept = {table for block in (keys.get("sweep", {}), *keys.get("sweeps", ())) for table in block}
+            if (
+                command != "run"
+                or swept & {"cluster", "variant"}
+                or _option(words, "--driver", "") == "ssbench"
+            ):
+                return []
+        tables = variants if isinstance(variants, dict) else {name: {} for name in variants}
+        runtimes = {_runtime(name, own) for name, own in tables.items()}
+        if storage == "memory":
+            return [MEMORY_STORAGE, *(Need("image", name) for name in COMPOSED if name in runtimes)]
+    return []
+
+
 def _swiftlab(command: str, *words: str) -> Iterator[Need]:
     paths = [Path(re.sub("^--[^=]*=", "", word)) for word in words if word]
     folders = list(filter(os.path.isdir, paths))
@@ -144,7 +190,7 @@ def needs_of(program: str, *words: str) -> list[Need]:
     needs = list(_swiftlab(*words))
     if words[0] == "run" and HOST_NETWORK in needs:
         return [*needs, *_login(names_cloud=False)]
-    return list(_paths_only(needs))
+    return [*_paths_only(needs), *_on_memory_alone(*words)]
 
 
 def _is_mounted(path: str) -> bool:

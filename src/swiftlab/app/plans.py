@@ -1,5 +1,6 @@
 """Makes plans by the rules of their studies, and forecasts their length."""
 
+import math
 from collections.abc import Container
 from dataclasses import replace
 
@@ -10,7 +11,9 @@ from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, suggest
 from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.settings import DriverName, Preset
-from swiftlab.planning import planner
+from swiftlab.model.stopping import Pace
+from swiftlab.planning import planner, stopping
+from swiftlab.planning.forecast import run_guess_s, sure_starts
 from swiftlab.text.hiding import quoted
 
 
@@ -33,7 +36,12 @@ def make_plan(
 def with_gate(plan: Plan, share: float | None) -> Plan:
     plan = plan.model_copy(update={"fail_if_slower": share})
     studies.find(plan.study).check(plan)
-    return plan
+    return stopping.with_level(plan)
+
+
+def with_pace(plan: Plan, pace: Pace) -> Plan:
+    round_s = sum(trial_guesses_s(plan, [start for start in plan.starts() if start[0] == 0]))
+    return plan if pace == Pace() else stopping.with_pace(plan, pace, studies.find(plan.study), round_s)
 
 
 def make_profile_plan(inputs: Inputs, preset: Preset, layout: Layout, seed: int) -> Plan:
@@ -57,6 +65,12 @@ def trial_guesses_s(plan: Plan, starts: Starts, shelved: Container[str] = ()) ->
         cells, taken = [plan.cells[index] for index in indexes], study.takes_warm_proxies and key in shelved
         guesses += [study.trial_s(plan, c, cells[:at], taken and not c.streams) for at, c in enumerate(cells)]
     return guesses
+
+
+def length_guesses_s(plan: Plan, starts: Starts) -> tuple[float, float]:
+    """Roughly the least and the most time that these starts take."""
+    most_s = min(run_guess_s(trial_guesses_s(plan, starts)), plan.stopping.budget_s or math.inf)
+    return min(run_guess_s(trial_guesses_s(plan, sure_starts(plan, starts))), most_s), most_s
 
 
 def suite_guesses_s(plans: list[Plan], starts: list[Starts]) -> list[list[float]]:

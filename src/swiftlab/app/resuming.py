@@ -12,6 +12,7 @@ from swiftlab.inputs import catalog
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, typed
 from swiftlab.model.plan import Plan, Variant
+from swiftlab.planning import focus
 from swiftlab.store.folders import Folder, RunFolder
 from swiftlab.text import hiding
 
@@ -30,7 +31,7 @@ def _measured(plan: Plan) -> dict[str, Any]:
     """The fields that decide what is measured. A cell's factors and notes only repeat its other fields."""
     fields = plan.model_dump(exclude={"source", *LABELS})
     cells = (
-        cell | {"factors": None, "cpus": (cell["cpus"]["proxy"], cell["cpus"]["support"])}
+        cell | {"factors": None, "lanes": None, "cpus": (cell["cpus"]["proxy"], cell["cpus"]["support"])}
         for cell in fields["cells"]
     )
     return fields | {"cells": list(cells)}
@@ -74,7 +75,7 @@ def _with_shipped_secrets(variant: Variant, parent: str) -> Variant:
 def _from_saved(saved: Plan, layout: Layout) -> Plan:
     parent, cells = _shipped_parent(saved), []
     for cell in saved.cells:
-        cpus = layout.plan(cell.limits.proxy_cores, at_least=cell.limits.min_proxy_cores)
+        cpus = cell.limits.cpus_on(layout)
         variants = tuple(_with_shipped_secrets(v, parent) if parent else v for v in cell.variants)
         cells.append(cell.model_copy(update={"cpus": cpus, "variants": variants}))
     return saved.model_copy(update={"proxy_conf": catalog.proxy_conf(), "cells": tuple(cells)})
@@ -83,7 +84,12 @@ def _from_saved(saved: Plan, layout: Layout) -> Plan:
 def _from_file(saved: Plan, source: str, layout: Layout) -> Plan:
     inputs = catalog.load(source)
     plan = make_plan(inputs, saved.preset, layout, saved.seed, saved.driver, saved.ssbench_master)
-    return with_gate(plan, saved.fail_if_slower)
+    if saved.focus is not None:
+        plan = focus.on_claims(plan, saved.focus) or plan
+    plan = with_gate(plan, saved.fail_if_slower)
+    # The rule is fixed when a run begins, whatever the flags, a later default or a later forecast would say.
+    timing = plan.timing.model_copy(update={"trials": saved.timing.trials})
+    return plan.model_copy(update={"timing": timing, "stopping": saved.stopping, "pace": saved.pace})
 
 
 def _plan_now(folder: RunFolder, saved: Plan, source: str | None) -> Plan:
@@ -132,5 +138,6 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
             "Undo the change to the experiment, swift-conf/ or the CPUs, or start a new run.",
         )
     pairs = zip(plan.cells, public.cells, strict=True)
-    cells = tuple(cell.model_copy(update={"factors": old.factors}) for cell, old in pairs)
+    kept = ("factors", "lanes", "ending")
+    cells = tuple(cell.model_copy(update={key: getattr(old, key) for key in kept}) for cell, old in pairs)
     return plan.model_copy(update={key: getattr(public, key) for key in LABELS} | {"cells": cells})

@@ -6,19 +6,19 @@ from rich.console import Console
 
 from swiftlab import __version__, studies
 from swiftlab.app import connection
-from swiftlab.app.plans import trial_guesses_s
+from swiftlab.app.plans import length_guesses_s, trial_guesses_s
 from swiftlab.app.reporting import publish
 from swiftlab.app.resuming import resume_command
+from swiftlab.app.stopping import Referee
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.programs import BAD_PROGRAM
-from swiftlab.engine.run import execute, unfinished_starts
+from swiftlab.engine.run import execute
 from swiftlab.engine.shelf import Shelf
 from swiftlab.engine.targets import kind_of
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment
 from swiftlab.planning import memory
-from swiftlab.planning.forecast import run_guess_s
 from swiftlab.report import terminal
 from swiftlab.report.progress import Progress
 from swiftlab.store.folders import Folder, NotSaved, RunFolder
@@ -58,9 +58,7 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
     for variant in plan.cells[0].variants:
         kind_of(variant).check(variant)
     study = studies.find(plan.study)
-    terminal.show_plan(
-        console, plan, run_guess_s(trial_guesses_s(plan, plan.starts())), study.arrangement(plan)
-    )
+    terminal.show_plan(console, plan, length_guesses_s(plan, plan.starts()), study.arrangement(plan))
     terminal.say(console, study.placement(plan))
     terminal.warn(console, dict.fromkeys(study.doubts(plan, {})))
     if dry_run:
@@ -68,9 +66,10 @@ def run(console: Console, plan: Plan, out: Path | None, folder: RunFolder | None
     with connection.claim() as lab:
         environment = prepare(console, plan, lab, folder)
         folder = folder or RunFolder.create(out, plan, environment)
-        guesses_s = trial_guesses_s(plan, unfinished_starts(plan, folder.trials()))
-        progress = Progress(console, plan, guesses_s, lab.clock.monotonic)
-        stop = execute(study.run, plan, folder, lab, progress, Shelf(lab.backend))
+        progress = Progress(console, plan, trial_guesses_s, lab.clock.monotonic)
+        stop = execute(
+            study.run, plan, folder, lab, progress, Shelf(lab.backend), Referee(plan, folder, lab.clock)
+        )
     try:
         summary = publish(console, folder, stop)
     except NotSaved:

@@ -122,7 +122,7 @@ def _experiment() -> Schema:
     # Each preset has defaults of its own.
     timing = keys["presets"]["additionalProperties"]
     for own in timing["properties"].values():
-        del own["default"]
+        own.pop("default", None)
     names = keys["presets"].pop("propertyNames")["enum"]
     keys["presets"] |= _table(
         {name: {"description": f"Changes the preset {name}."} | timing for name in names}

@@ -1,14 +1,16 @@
 """A suite from its plans to its scorecard. One run that fails does not stop the others."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
 from swiftlab import studies
 from swiftlab.app import connection, resuming, running
-from swiftlab.app.plans import make_plan, make_profile_plan, suite_guesses_s
+from swiftlab.app.plans import make_plan, make_profile_plan, suite_guesses_s, trial_guesses_s, with_pace
 from swiftlab.app.reporting import publish_suite
+from swiftlab.app.stopping import Referee
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.run import INTERRUPTED, execute, stop_for, try_to_save, unfinished_starts
 from swiftlab.engine.shelf import Shelf
@@ -19,14 +21,19 @@ from swiftlab.model.errors import BadInput, LabError, suggest
 from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.saved import RUN_NAME, Stop, SuitePlan
 from swiftlab.model.settings import Preset
+from swiftlab.model.stopping import Pace
 from swiftlab.model.suite import Suite
-from swiftlab.planning.forecast import run_guess_s
+from swiftlab.planning import focus
+from swiftlab.planning.forecast import run_guess_s, sure_starts
+from swiftlab.planning.stopping import with_level
 from swiftlab.report import terminal
 from swiftlab.report.blocks import Table
 from swiftlab.report.progress import Progress
 from swiftlab.report.suite import memory_cuts, usual_cpus
 from swiftlab.report.wording import duration
 from swiftlab.store.folders import UNSAVED, NotSaved, RunFolder, SuiteFolder
+
+NO_WISHES = Pace()
 
 
 def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
@@ -59,12 +66,24 @@ def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
             )
 
 
-def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[SuitePlan, list[Plan]]:
+def _paced(plan: Plan, pace: Pace) -> Plan:
+    """The budget is the whole suite's, and a study that cannot stop early ignores the precision."""
+    precision = pace.precision if studies.find(plan.study).stops_early else None
+    return with_pace(plan, Pace(trials=pace.trials, precision=precision))
+
+
+def plan_suite(
+    source: str, preset: Preset, layout: Layout, seed: int, pace: Pace = NO_WISHES
+) -> tuple[SuitePlan, list[Plan]]:
     found = catalog.find_suite(source)
     assert found
     suite, path = found
     plans = [make_plan(catalog.load_in_suite(name, path), preset, layout, seed) for name in suite.experiments]
     plans += [make_profile_plan(catalog.load_profile(name), preset, layout, seed) for name in suite.profiles]
+    if preset in suite.claims_only:
+        plans = [with_level(own) for plan in plans if (own := focus.on_claims(plan, suite.figures))]
+    if not (plans := [_paced(plan, pace) for plan in plans]):
+        raise BadInput(f"{path}: 'claims_only' leaves nothing, as no experiment has a claim.", "Remove it.")
     if outside := next((plan for plan in plans if not plan.observed), None):
         raise BadInput(
             f"{path}: '{outside.experiment}' loads an existing cluster, which a suite cannot.",
@@ -78,12 +97,14 @@ def plan_suite(source: str, preset: Preset, layout: Layout, seed: int) -> tuple[
                 "List each experiment once, in a file with no other dot than that of .toml.",
             )
     _check_references(suite, dict(zip(runs, plans, strict=True)), path)
-    plan = SuitePlan(name=path.stem, source=source, preset=preset, seed=seed, suite=suite, runs=tuple(runs))
+    plan = SuitePlan(
+        name=path.stem, source=source, preset=preset, seed=seed, pace=pace, suite=suite, runs=tuple(runs)
+    )
     return plan, plans
 
 
 def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: list[Starts]) -> None:
-    guesses_s = list(map(run_guess_s, suite_guesses_s(plans, starts)))
+    guesses_s = list(map(run_guess_s, suite_guesses_s(plans, list(map(sure_starts, plans, starts)))))
     terminal.say(console, [f"{suite.name}: {suite.suite.description}".removesuffix(": "), ""], "bold")
     rows = [
         [plan.experiment, plan.description, duration(seconds) if seconds else "done"]
@@ -94,6 +115,8 @@ def _show_plan(console: Console, suite: SuitePlan, plans: list[Plan], starts: li
     lines = [
         f"Preset {suite.preset}: roughly {duration(sum(guesses_s))} in all, and the first time some builds."
     ]
+    if any(plan.stopping.until != "count" for plan in plans):
+        lines.append("An experiment goes on for longer while one of its claims is still open.")
     if suite.suite.profiles:
         lines.append("The profiles use a container with extra privileges, as `swiftlab profile` does.")
     terminal.say(console, [*lines, f"CPUs: {cpus.describe()}.", *cpus.notes, *cuts])
@@ -114,7 +137,8 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], lab: Lab)
     """Measures each unfinished run in turn. Returns why any of them stopped early, by name."""
     runs, shelf, stops = list(folder.runs().values()), Shelf(lab.backend), {}
     starts = [unfinished_starts(plan, run.trials()) for plan, run in zip(plans, runs, strict=True)]
-    guesses = suite_guesses_s(plans, starts)
+    guesses = suite_guesses_s(plans, list(map(sure_starts, plans, starts)))
+    left_s = folder.plan().pace.budget_s
     try:
         for at, (plan, run) in enumerate(zip(plans, runs, strict=True)):
             if not starts[at]:
@@ -122,8 +146,16 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], lab: Lab)
             shelf.expect(later for later in plans[at + 1 :] if studies.find(later.study).takes_warm_proxies)
             if not (stop := _prepare(console, plan, run, lab)):
                 later_s = sum(map(run_guess_s, guesses[at + 1 :]))
-                progress = Progress(console, plan, guesses[at], lab.clock.monotonic, later_s)
-                stop = execute(studies.find(plan.study).run, plan, run, lab, progress, shelf)
+                guess = partial(trial_guesses_s, shelved=shelf.keys())
+                progress, began_s = (
+                    Progress(console, plan, guess, lab.clock.monotonic, later_s),
+                    lab.clock.monotonic(),
+                )
+                # What a run leaves of its share goes to the later ones.
+                own_s = run_guess_s(guesses[at]) or 1
+                referee = Referee(plan, run, lab.clock, left_s and left_s * own_s / (own_s + later_s))
+                stop = execute(studies.find(plan.study).run, plan, run, lab, progress, shelf, referee)
+                left_s = left_s and max(1, left_s - (lab.clock.monotonic() - began_s))
             if not stop:
                 continue
             stops[plan.experiment] = stop
@@ -148,8 +180,10 @@ def _finish(console: Console, folder: SuiteFolder, stops: dict[str, Stop]) -> bo
     return complete
 
 
-def run(console: Console, source: str, preset: Preset, seed: int, out: Path | None, dry_run: bool) -> bool:
-    suite, plans = plan_suite(source, preset, connection.layout(), seed)
+def run(
+    console: Console, source: str, preset: Preset, seed: int, pace: Pace, out: Path | None, dry_run: bool
+) -> bool:
+    suite, plans = plan_suite(source, preset, connection.layout(), seed, pace)
     if out:
         SuiteFolder.check_free(out)
     _show_plan(console, suite, plans, [plan.starts() for plan in plans])

@@ -15,6 +15,7 @@ from swiftlab.model.cpus import CpuPlan
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Cell, Plan, Variant
 from swiftlab.model.saved import Finding, Image
+from swiftlab.model.settings import USUAL_PERIOD_MS
 from swiftlab.swift.auth import Access
 
 Counters = Mapping[str, float]
@@ -87,8 +88,20 @@ class Backend(Protocol):
         cpus: Sequence[int],
         on_output: Callable[[bytes], None],
         served_on: int | None = None,
+        rings: Mapping[str, bytes] | None = None,
     ) -> Member:
-        """Starts a proxy that ends with the run, or with the lab if it is `served_on` a port (0 is any)."""
+        """Starts a proxy that ends with the run, or with the lab if it is `served_on` a port (0 is any).
+
+        With `rings` of its own, by name, it needs none of the standing services.
+        """
+
+    def standing_rings(self) -> dict[str, bytes]: ...
+
+    def replace_ring(self, proxy: Member, name: str, by: str) -> None:
+        """Renames one of a proxy's own rings, so that it takes the place of another."""
+
+    def make_devices(self, node: Member, names: Sequence[str]) -> None:
+        """Gives a storage node these further devices, with no containers or objects, until it is emptied."""
 
     def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int]) -> None:
         """Pins a proxy's workers and checks their ASLR, where the variant asks for either."""
@@ -125,6 +138,9 @@ class Backend(Protocol):
     def log_in(self, proxy: Member, keystone: Member | None = None, tokens: int = 1) -> Access:
         """Logs in to the lab's account through a proxy, with v1.0 auth or with so many Keystone tokens."""
 
+    def open_account(self, access: Access) -> None:
+        """Makes sure that the account exists, before several users create containers in it at once."""
+
     def execute(
         self, member: Member, command: list[str], environment: dict[str, str] | None = None
     ) -> Output: ...
@@ -134,7 +150,7 @@ class Backend(Protocol):
 
     def pin(self, member: Member, cpus: Sequence[int]) -> None: ...
 
-    def limit(self, member: Member, cores: float | None) -> None: ...
+    def limit(self, member: Member, cores: float | None, period_ms: int = USUAL_PERIOD_MS) -> None: ...
 
     def set_paused(self, member: Member, paused: bool) -> None: ...
 
@@ -158,7 +174,7 @@ class Backend(Protocol):
     def empty_storage(self) -> None:
         """Removes the objects that the load has stored, and leaves those of other clients."""
 
-    def remove(self, member: Member) -> None: ...
+    def remove(self, *members: Member) -> None: ...
 
     def tidy(self, keep: Collection[Member] = ()) -> None:
         """Removes every member that a run has started, except these, and lifts all quotas."""

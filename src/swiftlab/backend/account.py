@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from swiftlab.backend import Member
 from swiftlab.swift.auth import Access, log_in_v1
-from swiftlab.swift.http import Transport
+from swiftlab.swift.http import Transport, send
 
 USER, KEY = "system:root", "testpass"
 # The project's id is its name, so that its account is the one that tempauth's user has.
@@ -28,6 +28,14 @@ def keystone_url(keystone: Member) -> str:
 
 def log_in(proxy: Member) -> Access:
     return log_in_v1(auth_url(proxy), USER, KEY, PATIENT)
+
+
+def open_account(access: Access) -> None:
+    """Has Swift create the account. Among concurrent first PUTs, one can cache its absence and fail another.
+
+    A refusal is left for the preload to meet and explain.
+    """
+    send("POST", access.storage_urls[0], PATIENT, {"X-Auth-Token": access.token})
 
 
 def log_in_with_keystone(keystone: Member, proxy: Member, tokens: int = 1) -> Access:

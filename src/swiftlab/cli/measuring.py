@@ -7,21 +7,27 @@ from typing import Annotated
 import typer
 
 from swiftlab.app import connection, resuming, running, suites
-from swiftlab.app.plans import make_plan, make_profile_plan, with_gate
+from swiftlab.app.plans import make_plan, make_profile_plan, with_gate, with_pace
 from swiftlab.cli.options import (
+    Budget,
     DryRun,
     HowLong,
     Out,
+    Precision,
     Seed,
+    Trials,
     choose_seed,
     complete_experiment,
     complete_variant,
     console,
     read_limit,
+    read_pace,
 )
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
-from swiftlab.model.settings import DriverName, Preset
+from swiftlab.model.settings import DriverName, Preset, StorageKind
+from swiftlab.model.stopping import Pace
+from swiftlab.report.wording import pace_flags
 from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
 
 LIMIT_HELP = "Exit 1 if a variant is surely slower by more than this, and 3 if the run cannot tell."
@@ -51,6 +57,10 @@ def _percent(share: float | None) -> str | None:
     return None if share is None else f"{share * 100:g}%"
 
 
+def _flags_of(pace: Pace) -> dict[str, object]:
+    return {flag: value or None for flag, value in pace_flags(pace).items()}
+
+
 def _resume(experiment: str | None, out: Path | None, flags: dict[str, object], dry_run: bool) -> int:
     """The argument may be the run's folder, or its experiment."""
     path, source = out or LATEST, experiment
@@ -63,9 +73,8 @@ def _resume(experiment: str | None, out: Path | None, flags: dict[str, object], 
             raise BadInput(
                 f"{path} is a run of the suite '{whole.source}'.", "Give only --resume and the folder."
             )
-        _require_as_begun(
-            path, flags, {"--preset": whole.preset, "--seed": whole.seed, "--driver": "builtin"}
-        )
+        usual = {"--preset": whole.preset, "--seed": whole.seed, "--driver": "builtin"}
+        _require_as_begun(path, flags, usual | _flags_of(whole.pace))
         return 0 if suites.resume(console, suite, dry_run) else 1
     folder = RunFolder.open(path)
     if source and catalog.find_suite(source):
@@ -77,6 +86,7 @@ def _resume(experiment: str | None, out: Path | None, flags: dict[str, object], 
         "--driver": saved.driver,
         "--ssbench-master": saved.ssbench_master,
         "--fail-if-slower": _percent(saved.fail_if_slower),
+        **_flags_of(saved.pace),
     }
     _require_as_begun(path, flags, began)
     return running.run(console, resuming.plan_again(folder, source), out, folder, dry_run)
@@ -105,10 +115,14 @@ def run(
         bool, typer.Option("--resume", help="Finish the run in the given folder (default: results/latest).")
     ] = False,
     fail_if_slower: Annotated[str | None, typer.Option(metavar="PERCENT", help=LIMIT_HELP)] = None,
+    trials: Trials = None,
+    precision: Precision = None,
+    budget: Budget = None,
     dry_run: DryRun = False,
 ) -> None:
     """Run an experiment and give its verdict."""
     limit = None if fail_if_slower is None else read_limit(fail_if_slower)
+    pace = read_pace(trials, precision, budget)
     is_suite = not resume and experiment and catalog.find_suite(experiment)
     if limit is not None and is_suite:
         raise BadInput("--fail-if-slower is for a run of one experiment.", "Leave it out.")
@@ -120,17 +134,18 @@ def run(
             "--driver": driver,
             "--ssbench-master": ssbench_master and str(ssbench_master.resolve()),
             "--fail-if-slower": _percent(limit),
+            **_flags_of(pace),
         }
         status = _resume(experiment, out, flags, dry_run)
     elif experiment and is_suite:
         if driver == "ssbench" or ssbench_master:
             raise BadInput(f"The suite '{experiment}' needs the built-in generator.", "Leave --driver out.")
-        status = 0 if suites.run(console, experiment, preset, choose_seed(seed), out, dry_run) else 1
+        status = 0 if suites.run(console, experiment, preset, choose_seed(seed), pace, out, dry_run) else 1
     else:
         inputs, own = catalog.load(experiment or "read"), _own_ssbench(ssbench_master, driver)
         seed = choose_seed(seed, inputs.experiment.seed)
         plan = make_plan(inputs, preset, connection.layout(), seed, driver or "builtin", own)
-        status = running.run(console, with_gate(plan, limit), out, None, dry_run)
+        status = running.run(console, with_pace(with_gate(plan, limit), pace), out, None, dry_run)
     raise typer.Exit(status)
 
 
@@ -146,19 +161,30 @@ def gate(
         typer.Option(help="The shipped variant whose runtime runs both.", autocompletion=complete_variant),
     ] = "cpython311",
     scenario: Annotated[
-        Path | None, typer.Option(help="An ssbench scenario, in place of 32 users who read 4 KB objects.")
+        Path | None, typer.Option(help="An ssbench scenario, in place of 16 users who read 4 KB objects.")
+    ] = None,
+    storage: Annotated[
+        StorageKind | None,
+        typer.Option(
+            help="What stands behind the proxies (default: memory, unless the scenario needs real)."
+        ),
     ] = None,
     preset: HowLong = "quick",
+    trials: Trials = None,
+    precision: Precision = None,
+    budget: Budget = None,
     out: Out = None,
     seed: Seed = None,
     dry_run: DryRun = False,
 ) -> None:
     """Say whether a change to Swift slows the proxy. Writes report.md, for a review comment."""
-    limit, inputs = read_limit(fail_if_slower), catalog.load_gate(checkout, before, after, on, scenario)
+    limit, pace = read_limit(fail_if_slower), read_pace(trials, precision, budget)
+    inputs = catalog.load_gate(checkout, before, after, on, scenario, storage)
     command = ["gate", str(checkout), before, *filter(None, [after]), "--on", on]
     command += ["--scenario", str(scenario)] if scenario else []
+    command += ["--storage", storage] if storage else []
     plan = with_gate(make_plan(inputs, preset, connection.layout(), choose_seed(seed)), limit)
-    plan = plan.model_copy(update={"command": tuple(command)})
+    plan = with_pace(plan, pace).model_copy(update={"command": tuple(command)})
     raise typer.Exit(running.run(console, plan, out, None, dry_run))
 
 

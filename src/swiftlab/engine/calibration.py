@@ -15,7 +15,7 @@ PROBE_S = 3.0
 
 
 def _groups(rig: Rig) -> list[tuple[int, ...]]:
-    return [rig.everyone] if rig.plan.mode == "duet" else [(index,) for index in rig.everyone]
+    return [rig.everyone] if rig.plan.mode_of(rig.cell) == "duet" else [(index,) for index in rig.everyone]
 
 
 def _choose_rate(rig: Rig) -> float | None:
@@ -37,8 +37,12 @@ def _calibrate(rig: Rig, warming: Warming) -> float | None:
     cpus = rig.cell.cpus
     rig.turn_over(rig.everyone)
     late = [(end_s - (end_s - warming.load_start_s) / 4, end_s) for _, end_s in warming.variants]
+    # That warm-up shows nothing of what storage costs this trial alone.
+    if rig.cell.cluster.stands_in or rig.lane.has_company:
+        alone = rig.measure(rig.everyone, PROBE_S, whole_round=True)
+        late = [(alone.start_s, alone.end_s)] * len(late)
     records = [rig.records(index) for index in rig.everyone]
-    quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, rig.plan.mode)
+    quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, rig.plan.mode_of(rig.cell))
     groups = _groups(rig)
     for _ in range(quotas.MAX_PROBES if gives_verdicts(rig.plan.preset) else 0):
         rig.limit_proxies(quota)
@@ -55,19 +59,22 @@ def _calibrated_with(plan: Plan, cell: int, finished: Sequence[Trial]) -> Trial 
     """The trial whose quota applies. Cells that share proxies and differ only in users or rate share one."""
 
     def key(index: int) -> object:
-        return (plan.cells[index].work, plan.cells[index].limits) if plan.share_proxies else index
+        own = plan.cells[index]
+        return (own.work, own.limits, own.cluster, own.mode) if plan.share_proxies else index
 
     return next((trial for trial in finished if key(trial.cell) == key(cell)), None)
 
 
 def set_limits(rig: Rig, warming: Warming) -> None:
     """The first finished trial of a cell settles the quota and the rate for all its others."""
+    rig.take_the_stage()
     rig.limit_support()
     wish, finished = rig.cell.limits.quota, rig.run.finished
-    if wish == "auto":
+    # Trials side by side cannot calibrate one quota. The analysis still checks that none was needed.
+    if wish == "auto" and not rig.plan.measures_at_once(rig.cell):
         like = _calibrated_with(rig.plan, rig.at, finished)
         rig.limit_proxies(like.quota if like else _calibrate(rig, warming))
     else:
-        rig.limit_proxies(None if wish == "off" else wish)
+        rig.limit_proxies(None if isinstance(wish, str) else wish)
     earlier = next((trial for trial in finished if trial.cell == rig.at), None)
     rig.rate = earlier.rate if earlier else _choose_rate(rig)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from swiftlab.backend import Backend
 from swiftlab.load.driver import MakeDriver
+from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.saved import TrialData
 from swiftlab.model.settings import DriverName
 
@@ -22,6 +23,9 @@ class Clock(Protocol):
 
 class Events(Protocol):
     """Hears how a run goes."""
+
+    def expect(self, plan: Plan, starts: Starts) -> None:
+        """Comes before each batch of trials, with the starts that may still be needed."""
 
     def begin_trial(self, cell: int, number: int) -> None: ...
 

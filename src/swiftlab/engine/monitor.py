@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from swiftlab.backend import Counters
-from swiftlab.engine.lab import Clock
+from swiftlab.engine.lanes import Lane
 from swiftlab.model.errors import LabError
 from swiftlab.model.saved import Telemetry
 
@@ -45,10 +45,11 @@ def require_space(free_bytes: float, needed_bytes: float) -> None:
 
 class Monitor:
     def __init__(
-        self, clock: Clock, samplers: Mapping[str, Sampler], after_sample: Callable[[], None]
+        self, clock: Lane, samplers: Mapping[str, Sampler], after_sample: Callable[[], None]
     ) -> None:
         self._clock, self._samplers, self._after_sample = clock, samplers, after_sample
         self._columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._away_s = clock.away_s
 
     def _before(self, column: str, samples: int) -> float:
         """A column's value so many samples before the latest, or its first."""
@@ -60,7 +61,8 @@ class Monitor:
             row |= {f"{source}.{name}": value for name, value in sampler().items()}
         for name, value in row.items():
             self._columns[name].append(value)
-        require_awake(row["t"] - self._before("t", 1), row["wall"] - self._before("wall", 1))
+        away_s, self._away_s = self._clock.away_s - self._away_s, self._clock.away_s
+        require_awake(*(row[clock] - self._before(clock, 1) - away_s for clock in ("t", "wall")))
         self._after_sample()
         free = row["host.disk_free_bytes"]
         require_space(free, max(0, self._before("host.disk_free_bytes", DISK_RESERVE_S) - free))

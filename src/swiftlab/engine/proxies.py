@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
+from swiftlab.backend import Member
 from swiftlab.engine import keystone
 from swiftlab.engine.lab import Lab
+from swiftlab.engine.lanes import Lane
+from swiftlab.engine.storage import storage_for
 from swiftlab.engine.targets import kind_of
 from swiftlab.engine.targets.target import Servers
 from swiftlab.model.errors import LabError
@@ -15,8 +19,12 @@ from swiftlab.model.saved import Image
 class Proxies:
     """One start, which several cells may share. `targets` has one for each variant, in the plan's order."""
 
-    def __init__(self, lab: Lab, cell: Cell, order: list[int]) -> None:
-        self._lab, self.cell, self.order = lab, cell, order
+    def __init__(self, lab: Lab, cell: Cell, order: list[int], lane: Lane) -> None:
+        lab = replace(lab, clock=lane)
+        self._lab, self.cell, self.order, self.lane = lab, cell, order, lane
+        self.storage = storage_for(lab, cell)
+        # Where they run now. A lane's proxies warm up on CPUs that storage leaves idle.
+        self.cpus = cell.cpus.model_copy(update={"proxy": (cell.cpus.proxy, *cell.lanes)[lane.place]})
         self.targets = [kind_of(variant)(lab, variant) for variant in cell.variants]
         self.servers = Servers()
         # Whether another cell may follow on them.
@@ -30,17 +38,36 @@ class Proxies:
         self.served = Counter[tuple[bool, int]]()
 
     def start(self, images: Mapping[str, Image]) -> None:
-        cell, backend = self.cell, self._lab.backend
-        further = range(2, cell.cluster.memcached_servers + 1)
-        caches = backend.members("memcached")
+        cell, backend, apart = (
+            self.cell.model_copy(update={"cpus": self.cpus}),
+            self._lab.backend,
+            self.storage.apart,
+        )
+        self.storage.start(images)
+        caches = [] if apart else backend.members("memcached")
+        further = range(len(caches) + 1, cell.cluster.memcached_servers + 1)
         caches += [backend.start_memcached(f"memcached{number}", cell.cpus.support) for number in further]
         asking = next((variant for variant in cell.variants if variant.keystone), None)
         auth = keystone.start(self._lab, images[asking.role], cell.cpus) if asking else None
-        self.servers = Servers(caches, auth)
+        self.servers = Servers(caches, auth, self.storage.rings, apart)
         for index in self.order:
             self.targets[index].start(cell, images, self.servers)
         for index in self.order:
             self.targets[index].await_start(cell.cpus, cell.workers(index))
+
+    def move_home(self) -> None:
+        """Puts them on the CPUs on which the plan measures."""
+        for target in self.targets if self.cpus != self.cell.cpus else ():
+            target.move(self.cell.cpus.proxy)
+        self.cpus = self.cell.cpus
+
+    def members(self) -> list[Member]:
+        return [member for target in self.targets for member in target.members]
+
+    def remove(self) -> None:
+        self.set_paused(False)
+        own_caches = self.servers.caches[0 if self.servers.apart else 1 :]
+        self._lab.backend.remove(*self.members(), *own_caches, *self.storage.own())
 
     def set_paused(self, paused: bool) -> None:
         for target in self.targets:

@@ -27,13 +27,18 @@ def _notes(rig: Rig, at: int, warming: Warming, windows: Sequence[Window]) -> Pr
 
 
 def record(rig: Rig, warming: Warming, windows: Sequence[Window]) -> LoadData:
+    # Saving one trial must not disturb another's window.
+    if rig.parallel:
+        rig.lane.meet()
     rig.require_limits()
     proxies, sides = rig.proxies, rig.sides
     notes = [_notes(rig, at, warming, windows) for at in rig.everyone]
     of_load = {
         "quota": rig.quota,
         "rate": rig.rate,
+        "users": rig.users if rig.cell.load.max_users else None,
         "came_warm": bool(proxies.served),
+        "parallel": rig.parallel,
         "ramp_end_s": warming.ramp_end_s,
         "warm_end_s": warming.end_s,
         "windows": tuple(windows),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from swiftlab.backend import Counters, Probe
@@ -58,34 +58,48 @@ class Rig:
     def __init__(self, run: Run, proxies: Proxies, at: int, number: int, stack: ExitStack) -> None:
         self.run, self.proxies, self.at, self.number = run, proxies, at, number
         self.plan, self.cell = run.plan, run.plan.cells[at]
-        self.backend, self.now = run.lab.backend, run.lab.clock.monotonic
+        self.backend, self.now, self.lane = run.lab.backend, run.lab.clock.monotonic, proxies.lane
+        self.parallel = self.lane.has_company and self.plan.measures_at_once(self.cell)
         self.everyone = tuple(range(len(self.cell.variants)))
         # Warm-up and calibration are a closed loop in any case.
         self.rate: float | None = None
         self.quota: float | None = None
+        self.users = self.cell.scenario.user_count
         self.enter("preloading")
         stack.callback(self.backend.lift_quotas)
-        self.sides, patience_s = [], 0.0
+        self.sides, jobs = [], []
+        # Trials that are under way at once may read the same containers, but must not write to them.
+        first_place = self.lane.place * len(self.everyone) * self.cell.scenario.writes
         for index, target in enumerate(proxies.targets):
             target.log.counts.clear()
-            route = target.route(self.cell, proxies.order.index(index), stack)
-            job = Job(self.plan, self.cell, run.images, index, self.plan.seed + number, route, self._keep_up)
-            driver = stack.enter_context(closing(run.lab.drivers[self.plan.driver](self.backend, job)))
-            self.sides.append(Side(target, driver, target.probe()))
-            patience_s = max(patience_s, route.patience_s)
-        self.monitor = Monitor(run.lab.clock, self._samplers(stack), self._check)
+            route = target.route(self.cell, first_place + proxies.order.index(index), stack)
+            jobs.append(
+                Job(self.plan, self.cell, run.images, index, self.plan.seed + number, route, self._keep_up)
+            )
+            self.sides.append(Side(target, self._drive(jobs[-1], stack), target.probe()))
+        self.monitor = Monitor(self.lane, self._samplers(stack), self._check)
         self.monitor.sample()
+        self._await_preload([side.driver for side in self.sides], jobs)
+        if proxies.storage.stand_in:
+            # The same objects once more, through the proxies themselves, which put them in memory.
+            with ExitStack() as own:
+                jobs = [replace(job, route=replace(job.route, setup_access=job.route.access)) for job in jobs]
+                self._await_preload([self._drive(job, own) for job in jobs], jobs)
 
-        scenario = self.cell.scenario
+    def _drive(self, job: Job, stack: ExitStack) -> Driver:
+        return stack.enter_context(closing(self.run.lab.drivers[self.plan.driver](self.backend, job)))
+
+    def _await_preload(self, drivers: list[Driver], jobs: list[Job]) -> None:
+        scenario, patience_s = self.cell.scenario, max(job.route.patience_s for job in jobs)
         items = scenario.container_count + sum(scenario.initial_files.values())
         limit_s = REQUEST_TIMEOUT_S + items * (1 + patience_s) + scenario.preload_bytes / SLOWEST_BYTES_PER_S
-        for side in self.sides:
-            self.wait(side.driver.is_ready, limit_s)
+        for driver in drivers:
+            self.wait(driver.is_ready, limit_s)
 
     def _samplers(self, stack: ExitStack) -> dict[str, Sampler]:
         backend, servers = self.backend, self.proxies.servers
         helpers = (member for side in self.sides for member in side.driver.members)
-        members = (*backend.members("storage"), *servers.caches, *helpers, servers.keystone)
+        members = (*self.proxies.storage.nodes(), *servers.caches, *helpers, servers.keystone)
         self._support = {member.name: backend.probe(member) for member in members if member}
         samplers: dict[str, Sampler] = {}
         # First, so that the least time passes between the clock and the counters that ratios rest on.
@@ -94,12 +108,16 @@ class Rig:
             samplers[f"loadgen{index}"] = side.driver_counters
         samplers |= {name: probe.sample for name, probe in self._support.items()}
         samplers["generator"] = backend.probe(backend.runner).sample
-        samplers["host"] = partial(backend.sample_hosts, self.cell.cpus)
+        samplers["host"] = partial(
+            backend.sample_hosts, self.proxies.cpus if self.parallel else self.cell.cpus
+        )
         return samplers | {"cache": stack.enter_context(backend.watch_cache(servers.caches[0]))}
 
     def enter(self, phase: str, detail: str = "") -> None:
         self._phase = phase
-        self.run.events.show(phase, detail)
+        if self.lane.leads:
+            self.run.events.begin_trial(self.at, self.number)
+            self.run.events.show(phase, detail)
 
     def _check(self) -> None:
         for probe in filter(None, [*self._support.values(), *(side.probe for side in self.sides)]):
@@ -136,7 +154,7 @@ class Rig:
         """Adds users step by step, since all at once would overwhelm a cold JIT."""
         steps = max(1, round(seconds / RAMP_STEP_S))
         for step in range(1, steps + 1):
-            self.set_users(variants, math.ceil(self.cell.scenario.user_count * step / steps))
+            self.set_users(variants, math.ceil(self.users * step / steps))
             self.monitor.sleep(seconds / steps)
 
     def turn_over(self, variants: Iterable[int], at_s: float | None = None) -> None:
@@ -152,21 +170,35 @@ class Rig:
         self.set_users(variants, 0)
         self.turn_over(variants)
 
+    def take_the_stage(self) -> None:
+        """Waits until no other trial is warming up, nor being measured unless the plan is parallel."""
+        if not self.lane.has_company:
+            return
+        self.drain(self.everyone)
+        if self.parallel:
+            return self.lane.meet()
+        self.proxies.set_paused(True)
+        self.lane.take_turn()
+        self.proxies.set_paused(False)
+        self.proxies.move_home()
+        self._phase = "taking its turn"
+        self.monitor.sample()
+
     def limit_proxies(self, quota: float | None) -> None:
         self.quota = quota
         for target in self.proxies.targets:
-            target.limit(quota)
+            target.limit(quota, self.cell.limits.period_ms)
             self._keep_up()
         self.require_limits()
 
     def require_limits(self) -> None:
         for target in self.proxies.targets:
-            target.require_limits(self.cell.cpus, self.quota)
+            target.require_limits(self.proxies.cpus, self.quota)
 
     def limit_support(self) -> None:
         limits = self.cell.limits
         if limits.storage_quota:
-            for node in self.backend.members("storage"):
+            for node in self.proxies.storage.nodes():
                 self.backend.limit(node, limits.storage_quota)
         if limits.generator_quota:
             self.backend.limit(self.backend.runner, limits.generator_quota)

@@ -20,6 +20,9 @@ class Shelf:
         """Notes the later runs that could use warm proxies."""
         self._wanted = {key for plan in takers for key in plan.proxies_keys(plan.starts())}
 
+    def keys(self) -> set[str]:
+        return set(self._kept)
+
     def wants(self, cell: Cell, number: int) -> bool:
         return cell.proxies_key(number) in self._wanted
 
@@ -29,28 +32,25 @@ class Shelf:
             proxies.set_paused(False)
         return proxies
 
-    def offer(self, proxies: Proxies, number: int) -> None:
-        """Keeps proxies that a later run wants and can trust. Their load must have ended."""
-        if (
+    def offer(self, proxies: Proxies, number: int) -> bool:
+        """Keeps idle proxies that a later run wants and can trust. Returns whether it did."""
+        if keeps := bool(
             self.wants(proxies.cell, number)
             and proxies.warmed
             and not proxies.failed_requests
             and len(proxies.servers.caches) == 1
-            and not proxies.servers.keystone
+            and not (proxies.servers.keystone or proxies.servers.apart)
             and self._backend.spare_memory() > SPARE_BYTES
         ):
             proxies.set_paused(True)
             self._kept[proxies.cell.proxies_key(number)] = proxies
+        return keeps
 
     def make_room(self, needed_bytes: float) -> None:
         """Gives up kept proxies, the latest first, while fresh ones would not fit beside them."""
         while self._kept and self._backend.spare_memory() < needed_bytes:
-            _, proxies = self._kept.popitem()
-            for member in (member for target in proxies.targets for member in target.members):
-                self._backend.set_paused(member, False)
-                self._backend.remove(member)
+            self._kept.popitem()[1].remove()
 
     def tidy(self) -> None:
         """Removes every trial container but those on the shelf."""
-        targets = (target for proxies in self._kept.values() for target in proxies.targets)
-        self._backend.tidy([member for target in targets for member in target.members])
+        self._backend.tidy([member for proxies in self._kept.values() for member in proxies.members()])

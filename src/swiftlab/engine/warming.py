@@ -8,6 +8,7 @@ from swiftlab.analysis.warmup import Watch
 from swiftlab.engine.rig import Rig
 from swiftlab.model.saved import proxy_source
 from swiftlab.stats.changepoints import classify
+from swiftlab.swift.rings import RELOAD_S
 
 WARM_STEP_S = 1.0
 
@@ -47,6 +48,15 @@ def _settled_by(rig: Rig, variant: int, watch: Watch, known_s: float, needed: fl
     return end_s
 
 
+def _is_warm_by_count(rig: Rig, variant: int) -> bool:
+    """A count alone would not show whether each of several workers has had its share."""
+    enough = rig.plan.timing.warm_requests_without_jit
+    image = rig.run.images.get(rig.cell.variants[variant].role)
+    if not enough or not image or image.build.get("JIT") != "no" or rig.cell.has_many_workers(variant):
+        return False
+    return rig.sides[variant].driver.status.ok >= enough
+
+
 def _warm(rig: Rig, load_start_s: float) -> list[tuple[bool, float]]:
     """Loads each variant, with no quota, until it has done its requests and settled, or time is up.
 
@@ -67,13 +77,29 @@ def _warm(rig: Rig, load_start_s: float) -> list[tuple[bool, float]]:
             needed = cell.variants[index].warm_requests * factor * cell.workers(index)
             needed -= rig.proxies.served[cell.streams, index]
             settled_s = _settled_by(rig, index, watches[index], known_s, needed)
+            settled_s = rig.now() if _is_warm_by_count(rig, index) else settled_s
             # More warm-up cannot help a proxy that mostly fails, and measuring shows why it does.
             failing = status.errors > max(status.ok, cell.warming_users(index))
             if settled_s or failing or rig.now() >= deadline:
                 done[index] = settled_s is not None, settled_s or rig.now()
         counts = (f"{side.target.variant.name} {side.driver.status.ok:,}" for side in rig.sides)
-        rig.enter("warming up", f"requests so far: {', '.join(counts)}")
+        rig.enter(
+            "warming up" + " on memory storage" * rig.cell.cluster.stands_in,
+            f"requests so far: {', '.join(counts)}",
+        )
     return [done[index] for index in rig.everyone]
+
+
+def _leave_memory(rig: Rig) -> None:
+    """Moves the load to real storage, where each JIT also meets whatever differs in its replies."""
+    rig.drain(rig.everyone)
+    rig.lane.meet()
+    rig.enter("moving to real storage")
+    rig.proxies.storage.hand_over(rig.proxies.members())
+    rig.set_users(rig.everyone, rig.users)
+    rig.monitor.sleep(RELOAD_S)
+    rig.turn_over(rig.everyone)
+    rig.proxies.storage.dismiss_stand_in()
 
 
 def warm_up(rig: Rig) -> Warming:
@@ -88,6 +114,11 @@ def warm_up(rig: Rig) -> Warming:
     else:
         variants = _warm(rig, load_start_s)
         rig.proxies.warmed[rig.cell.work] = [settled for settled, _ in variants]
+    if rig.proxies.storage.stand_in:
+        _leave_memory(rig)
+    elif rig.cell.cluster.stands_in:
+        # These proxies came warm, and another lane's may not have.
+        rig.lane.meet()
     return Warming(load_start_s, ramp_end_s, variants, rig.monitor.sample())
 
 

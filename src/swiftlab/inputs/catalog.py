@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swiftlab.inputs.experiment import Experiment, Overrides
+from swiftlab.inputs.experiment import Experiment, Overrides, PresetTable
 from swiftlab.inputs.scenario import read_scenario
 from swiftlab.inputs.sources import locate
 from swiftlab.inputs.syntax import read_text, read_toml
@@ -14,7 +14,9 @@ from swiftlab.inputs.variant import VariantFile
 from swiftlab.inputs.workload import read_workload
 from swiftlab.model.errors import BadInput, closest, suggest
 from swiftlab.model.plan import Workload
+from swiftlab.model.policies import Policies
 from swiftlab.model.scenario import NO_LOAD, Scenario
+from swiftlab.model.settings import ClusterShape, Limits, StorageKind
 from swiftlab.model.suite import Suite
 
 
@@ -29,6 +31,7 @@ class Inputs:
     shipped_variants: dict[str, VariantFile]
     proxy_conf: dict[str, dict[str, str]]
     extras: tuple[str, ...]
+    policies: Policies
     workload: Workload | None = None
 
 
@@ -70,16 +73,26 @@ def _find_scenario(name: str, experiment: Path) -> Path:
     )
 
 
-def proxy_conf() -> dict[str, dict[str, str]]:
-    path = home() / "swift-conf" / "proxy-server.conf"
+def _conf(name: str, *required: str) -> dict[str, dict[str, str]]:
+    """Reads a file of swift-conf/, which must have the `required` section and key."""
+    path = home() / "swift-conf" / name
     # No section is the default one here, so that [DEFAULT] stays apart from the others.
     parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
     try:
         parser.read_string(read_text(path), path.name)
-        parser.get("pipeline:main", "pipeline")
+        if required:
+            parser.get(required[0], required[1])
     except configparser.Error as error:
         raise BadInput(f"{path}: {error}", "Correct the file.") from None
     return {section: dict(parser[section]) for section in parser.sections()}
+
+
+def proxy_conf() -> dict[str, dict[str, str]]:
+    return _conf("proxy-server.conf", "pipeline:main", "pipeline")
+
+
+def storage_policies() -> Policies:
+    return Policies.of(_conf("swift.conf"))
 
 
 def load(name_or_path: str) -> Inputs:
@@ -131,7 +144,8 @@ def _read(path: Path, source: str) -> Inputs:
     }
     experiment = experiment.model_copy(update={"variants": variants})
     extras = tuple(sorted(file.stem for file in (home() / "images" / "extras").glob("*.txt")))
-    return Inputs(path.stem, source, experiment, scenario, shipped_variants(), proxy_conf(), extras, workload)
+    shipped = shipped_variants(), proxy_conf(), extras, storage_policies()
+    return Inputs(path.stem, source, experiment, scenario, *shipped, workload)
 
 
 def _with(inputs: Inputs, **changes: object) -> Inputs:
@@ -153,9 +167,16 @@ def load_profile(variant: str) -> Inputs:
     return replace(_with(inputs, variants={variant: VariantFile()}, claims=claims), name=f"profile-{variant}")
 
 
+def _on_real_storage(gate: Inputs) -> Inputs:
+    """The gate's load on the usual cluster, with the usual windows, which a quota's few requests need."""
+    presets = {name: PresetTable(warm_max_s=own.warm_max_s) for name, own in gate.experiment.presets.items()}
+    return _with(gate, cpu=Limits(), cluster=ClusterShape(), parallel=False, presets=presets)
+
+
 def load_alone(variant: str, experiment: str | None) -> Inputs:
     """One variant, shipped or that experiment's, with no sweep."""
     inputs = _with(_read(home() / "scenarios" / "gate.toml", experiment or variant), sweeps=())
+    inputs = _on_real_storage(inputs)
     if experiment is None:
         _require_shipped(variant, inputs)
         return _with(inputs, variants={variant: VariantFile()})
@@ -169,7 +190,14 @@ def load_alone(variant: str, experiment: str | None) -> Inputs:
     return _with(inputs, variants={variant: variants[variant]})
 
 
-def load_gate(checkout: Path, before: str, after: str | None, on: str, scenario: Path | None) -> Inputs:
+def load_gate(
+    checkout: Path,
+    before: str,
+    after: str | None,
+    on: str,
+    scenario: Path | None,
+    storage: StorageKind | None = None,
+) -> Inputs:
     """Two commits of a Swift checkout, or one and its files as they are, on a shipped variant."""
     inputs = _read(home() / "scenarios" / "gate.toml", "gate")
     _require_shipped(on, inputs)
@@ -178,7 +206,8 @@ def load_gate(checkout: Path, before: str, after: str | None, on: str, scenario:
         own = validate(VariantFile, {"extends": on, "swift_source": str(checkout), "swift_ref": ref}, "gate")
         variants[name] = locate(own, Path(), name)
     inputs = _with(inputs, variants=variants, description=f"{after or 'The working tree'} against {before}")
-    if scenario is None:
-        return inputs
-    own_users = _with(inputs, overrides=Overrides(), min_users_per_worker=0)
-    return replace(own_users, scenario=read_scenario(scenario))
+    if scenario is not None:
+        own_users = _with(inputs, overrides=Overrides(), min_users_per_worker=0)
+        inputs = replace(own_users, scenario=read_scenario(scenario))
+    needs_real = not inputs.policies.named(inputs.scenario.policy).replicated
+    return _on_real_storage(inputs) if storage == "real" or (needs_real and not storage) else inputs

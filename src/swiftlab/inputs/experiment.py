@@ -12,7 +12,7 @@ from swiftlab.model.settings import ClusterShape, Limits, Load, Mode, Preset, Ti
 
 # Keys that mean something only under Swift load: of the experiment, of a variant, and of a sweep.
 LOAD_KEYS = {"study", "share_proxies", "overrides", "cpu", "load", "cluster", "min_users_per_worker"}
-LOAD_KEYS |= {"settings", "pipeline", "middleware", "keystone", "auth_url"}
+LOAD_KEYS |= {"parallel", "settings", "pipeline", "middleware", "keystone", "auth_url"}
 
 
 Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(one_line)]
@@ -36,6 +36,7 @@ Values = Annotated[list[Any], Field(min_length=1)]
 class Sweep(Frozen):
     """Lists of values, of which every combination is a cell."""
 
+    mode: tuple[Mode, ...] = ()
     overrides: dict[str, Values] = {}
     cpu: dict[str, Values] = {}
     load: dict[str, Values] = {}
@@ -55,6 +56,22 @@ class SweepBlock(Sweep):
     min_users_per_worker: Whole | None = Field(None, ge=0, le=1000)
 
 
+class PresetTable(Timing):
+    """What an experiment changes of a preset."""
+
+    min_trials: Whole | None = Field(None, ge=2, le=1000)
+    max_trials: Whole | None = Field(None, ge=2, le=1000)
+    precision: Number | None = Field(None, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if "trials" in self.model_fields_set and (self.min_trials or self.max_trials or self.precision):
+            raise ValueError("'trials' is a fixed number, so nothing can end it early.\nUse 'max_trials'.")
+        if (self.min_trials or 0) > (self.max_trials or 1000):
+            raise ValueError("'min_trials' is above 'max_trials'.\nSwap them.")
+        return self
+
+
 class Experiment(Frozen):
     """An experiment as its file gives it, before it is fitted to a host."""
 
@@ -68,6 +85,7 @@ class Experiment(Frozen):
     mode: Mode = "duet"
     share_proxies: bool = False
     interleave: bool = False
+    parallel: bool = False
     margin: Number = Field(0.02, gt=0, lt=1)
     seed: Whole | None = Field(None, ge=0, lt=2**53)
     min_users_per_worker: Whole = Field(0, ge=0, le=1000)
@@ -77,7 +95,7 @@ class Experiment(Frozen):
     cluster: ClusterShape = ClusterShape()
     sweep: Sweep = Sweep()
     sweeps: tuple[SweepBlock, ...] = Field((), max_length=256)
-    presets: dict[Preset, Timing] = {}
+    presets: dict[Preset, PresetTable] = {}
     claims: tuple[Claim, ...] = ()
 
     @field_validator("variants", mode="before", json_schema_input_type=Variants | VariantNames)

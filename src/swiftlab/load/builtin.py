@@ -38,7 +38,7 @@ class BuiltIn:
             popularity=load.popularity,
             body=load.body,
             verify=load.verify,
-            spare_users=job.cell.warming_users(job.variant) - scenario.user_count,
+            spare_users=job.cell.most_users(job.variant) - scenario.user_count,
         )
         # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
         self._jitter = random.Random(f"{job.seed}/{scenario.container_base}").getrandbits(63)

@@ -62,7 +62,7 @@ class Driver(Protocol):
         """Makes a closed loop that reaches all of a proxy's workers, as far as the driver can.
 
         A connection stays with the worker that accepted it, so these users connect anew now and then.
-        There may be up to `Cell.warming_users` of them.
+        There may be up to `Cell.most_users` of them.
         """
 
     def records(self, start: int = 0) -> RecordStream:

@@ -162,11 +162,17 @@ class Layout(Frozen):
         return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))
 
     def plan(
-        self, proxy_cores: int | None = None, source: str = "cpu.proxy_cores", at_least: int = 1
+        self,
+        proxy_cores: int | None = None,
+        source: str = "cpu.proxy_cores",
+        at_least: int = 1,
+        at_most: int | None = None,
     ) -> CpuPlan:
         """An experiment's own `proxy_cores` beats the lab's wishes."""
         if proxy_cores is not None:
             usual = plan_cpus(self.cores, proxy_cores, source)
+        elif at_most and at_most < (self.memory_cut.cores if self.memory_cut else self.full_size):
+            usual = self._usual(at_most)
         elif self.memory_cut:
             usual = self._usual(self.memory_cut.cores)
             usual = usual.model_copy(update={"notes": (*usual.notes, self.memory_cut.note)})

@@ -11,8 +11,11 @@ from pydantic import Field, ModelWrapValidatorHandler, model_validator
 from swiftlab.model.base import Frozen
 from swiftlab.model.claim import Claim
 from swiftlab.model.cpus import CpuPlan, MemoryCut
+from swiftlab.model.metrics import Metric
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Mode, Preset, Timing
+from swiftlab.model.stopping import Ending, Pace, Stopping
+from swiftlab.model.suite import SuiteFigure
 from swiftlab.text import hiding
 from swiftlab.text.secret_names import fetched_as_secrets
 
@@ -110,8 +113,14 @@ class Cell(Frozen):
     cluster: ClusterShape = ClusterShape()
     warm_factor: float = 1
     measure_factor: float = 1
+    # Where it is swept. `Plan.mode_of` gives the one that applies.
+    mode: Mode | None = None
     max_trials: int | None = None
     cpus: CpuPlan
+    # The cpusets on which further starts may warm up while one does on `cpus.proxy`.
+    lanes: tuple[tuple[int, ...], ...] = ()
+    # That it stopped early. This is no part of the saved plan: see `Plan.ended`.
+    ending: Ending | None = Field(None, exclude=True)
 
     @property
     def operations(self) -> str:
@@ -127,6 +136,11 @@ class Cell(Frozen):
         return not self.load.rate and self.scenario.user_count > 1
 
     @property
+    def gated_metrics(self) -> tuple[Metric, ...]:
+        """At a fixed rate, throughput shows only whether a variant keeps up."""
+        return ("throughput", "cpu_per_request") if self.load.rate else ("throughput",)
+
+    @property
     def work(self) -> str:
         """A key that is equal for cells that differ only in users, rate or limits, and share a warm-up."""
         return self.scenario.model_dump_json(exclude={"user_count"}) + self.load.body + self.load.popularity
@@ -134,7 +148,8 @@ class Cell(Frozen):
     def proxies_key(self, number: int) -> str:
         """A key that is equal where one cell could use another's proxies in the trial of this number."""
         variants = [variant.model_dump(exclude={"warm_requests"}) for variant in self.variants]
-        return repr((variants, self.cpus.proxy, self.cluster, self.operations, number))
+        cluster = self.cluster.model_dump(exclude={"warm_on"})
+        return repr((variants, self.cpus.proxy, cluster, self.operations, number))
 
     def workers(self, variant: int) -> int:
         settings = self.variants[variant].settings
@@ -152,6 +167,9 @@ class Cell(Frozen):
         """The users of a warm-up, who must keep every worker busy however few are measured."""
         busy = BUSY_USERS_PER_WORKER * self.workers(variant) * self.has_many_workers(variant)
         return max(self.scenario.user_count, busy)
+
+    def most_users(self, variant: int) -> int:
+        return max(self.warming_users(variant), self.load.max_users or 0)
 
     def crowding(self, variant: int) -> float:
         """How many times longer than one worker alone its workers take to serve so many requests each."""
@@ -202,13 +220,18 @@ class Plan(Frozen):
     workload: Workload | None = None
     share_proxies: bool = False
     interleave: bool = False
+    parallel: bool = False
     baseline: str
     margin: float
     fail_if_slower: float | None = None
     # What repeats the run, where that is not `run` or `profile` with the source.
     command: tuple[str, ...] = ()
     timing: Timing
+    stopping: Stopping = Stopping()
+    pace: Pace = Pace()
     claims: tuple[Claim, ...]
+    # If a suite has cut the plan down to its claims: the suite's figures that it also serves.
+    focus: tuple[SuiteFigure, ...] | None = None
     proxy_conf: Sections
     memory_cut: MemoryCut | None = None
     cells: tuple[Cell, ...]
@@ -246,16 +269,35 @@ class Plan(Frozen):
         return balanced_orders(len(self.names), trial + 1, f"{self.seed}")[trial]
 
     def trials(self, cell: Cell) -> int:
-        return min(self.timing.trials, cell.max_trials or self.timing.trials)
+        """How many a cell needs, which is the most that it may have unless it has ended."""
+        most = min(self.timing.trials, cell.max_trials or self.timing.trials)
+        return cell.ending.trials if cell.ending else most
+
+    def ended(self, endings: Mapping[int, Ending]) -> "Plan":
+        """The plan as it turned out, in which those cells have stopped early."""
+        cells = (cell.model_copy(update={"ending": endings.get(at)}) for at, cell in enumerate(self.cells))
+        return self.model_copy(update={"cells": tuple(cells)})
+
+    def mode_of(self, cell: Cell) -> Mode:
+        return cell.mode or self.mode
+
+    def measures_at_once(self, cell: Cell) -> bool:
+        """Whether trials are also measured side by side. Large objects would keep memory storage too busy."""
+        return self.parallel and bool(cell.lanes) and not cell.streams
 
     @property
     def total_trials(self) -> int:
         return sum(map(self.trials, self.cells))
 
     def starts(self) -> Starts:
+        # A run that may end early goes round its cells, so that none is left with nothing.
+        starts = self._starts_by_cell()
+        by_round = self.interleave or self.stopping.may_end_early
+        return sorted(starts, key=lambda start: start[0]) if by_round else starts
+
+    def _starts_by_cell(self) -> Starts:
         if not self.share_proxies:
-            each = [(n, [at]) for at, cell in enumerate(self.cells) for n in range(self.trials(cell))]
-            return sorted(each) if self.interleave else each
+            return [(n, [at]) for at, cell in enumerate(self.cells) for n in range(self.trials(cell))]
 
         # A JIT gains a little for long after its warm-up, so no cell may always come last.
         def shuffled(group: list[int], number: int) -> list[int]:
@@ -263,15 +305,23 @@ class Plan(Frozen):
             return [group[at] for at in order if number < self.trials(self.cells[group[at]])]
 
         # Code that a JIT has fitted to reading is not what it would have made for writing.
-        mixes: dict[str, dict[str, list[int]]] = {}
+        mixes: dict[tuple[str, ClusterShape], dict[str, list[int]]] = {}
         for index, cell in enumerate(self.cells):
-            mixes.setdefault(cell.operations, {}).setdefault(cell.work, []).append(index)
+            mixes.setdefault((cell.operations, cell.cluster), {}).setdefault(cell.work, []).append(index)
         return [
             (number, cells)
             for works in mixes.values()
             for number in range(self.timing.trials)
             if (cells := [cell for group in works.values() for cell in shuffled(group, number)])
         ]
+
+    def first_batch(self, starts: Starts) -> Starts:
+        """The first of these starts, and the later ones of the same cells that can warm up beside it."""
+        indexes = starts[0][1]
+        cell = self.cells[indexes[0]]
+        # Emptying real storage between two cells would take another lane's objects.
+        lanes = len(cell.lanes) if len(indexes) == 1 or cell.cluster.storage == "memory" else 0
+        return [start for start in starts if sorted(start[1]) == sorted(indexes)][: 1 + lanes]
 
     def proxies_keys(self, starts: Starts) -> list[str]:
         return [self.cells[cells[0]].proxies_key(number) for number, cells in starts]
@@ -285,7 +335,7 @@ class Plan(Frozen):
 
     def slices(self, cell: Cell, trial: int) -> Slices:
         count, seconds = len(self.names), self.measure_s(cell)
-        if self.mode == "duet":
+        if self.mode_of(cell) == "duet":
             return [(tuple(range(count)), seconds)]
         rounds = count * math.ceil(seconds / self.timing.slice_s / count)
         orders = balanced_orders(count, rounds, f"{self.seed}/{trial}")

@@ -12,6 +12,7 @@ from swiftlab.model.base import Frozen
 from swiftlab.model.plan import FORMAT
 from swiftlab.model.records import Floats, Requests
 from swiftlab.model.settings import Preset
+from swiftlab.model.stopping import Pace
 from swiftlab.model.suite import Suite
 
 Tier = Literal["proxy", "storage", "memcached", "generator", "keystone"]
@@ -57,6 +58,7 @@ class SuitePlan(Frozen):
     source: str
     preset: Preset
     seed: int
+    pace: Pace = Pace()
     suite: Suite
     runs: tuple[Annotated[str, Field(pattern=f"^{RUN_NAME}$")], ...]
 
@@ -142,8 +144,12 @@ class Trial(Frozen):
     seed: int
     quota: float | None = None
     rate: float | None = None
+    # Where `load.max_users` let the lab choose them.
+    users: int | None = None
     # The proxies came warm from another cell of this trial.
     came_warm: bool = False
+    # Other trials were measured at the same time, on other CPUs.
+    parallel: bool = False
     load_start_s: float
     ramp_end_s: float
     warm_end_s: float

@@ -7,12 +7,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PlainValidator
 
 from swiftlab.model.base import Frozen, Number, Whole
+from swiftlab.model.cpus import STORAGE_NODES, CpuPlan, Layout
+from swiftlab.model.scenario import Users
 
 Mode = Literal["duet", "solo"]
+StorageKind = Literal["real", "memory"]
 Preset = Literal["smoke", "quick", "full", "paper"]
 DriverName = Literal["builtin", "ssbench"]
 # The kernel's least: 1 ms in each 100 ms period.
 MIN_QUOTA = 0.01
+USUAL_PERIOD_MS = 100
 
 
 def whole_percents(cores: float) -> float:
@@ -52,10 +56,16 @@ _RateInput = float | Literal["off"] | Annotated[str, Field(pattern=r"%\s*$")]
 
 class Limits(Frozen):
     quota: Quota = "auto"
+    period_ms: Whole = Field(USUAL_PERIOD_MS, ge=100, le=1000)
     proxy_cores: Whole | None = None
     min_proxy_cores: Whole = Field(1, ge=1, le=4096)
+    max_proxy_cores: Whole | None = Field(None, ge=1, le=4096)
     storage_quota: Cores | None = None
     generator_quota: Cores | None = None
+
+    def cpus_on(self, layout: Layout, source: str = "cpu.proxy_cores") -> CpuPlan:
+        """`max_proxy_cores` lowers the full size, so it gives way to a size that the lab's user has fixed."""
+        return layout.plan(self.proxy_cores, source, self.min_proxy_cores, self.max_proxy_cores)
 
     def in_whole_percents(self) -> Self:
         """The limits for a new plan. Validation does not round, since a saved plan must load as it ran."""
@@ -67,6 +77,25 @@ class Limits(Frozen):
 
 class ClusterShape(Frozen):
     memcached_servers: Whole = Field(1, ge=1, le=16)
+    storage: StorageKind = "real"
+    devices: Whole = Field(STORAGE_NODES, ge=STORAGE_NODES, le=1500, multiple_of=STORAGE_NODES)
+    delay_ms: Number = Field(0, ge=0, le=10_000)
+    # Where the objects are while the proxies warm up for real storage.
+    warm_on: StorageKind = "real"
+
+    @property
+    def stands_in(self) -> bool:
+        """Whether memory storage takes the place of real storage for the warm-up alone."""
+        return self.storage == "real" and self.warm_on == "memory"
+
+    @property
+    def uses_memory(self) -> bool:
+        return "memory" in (self.storage, self.warm_on)
+
+    @property
+    def is_standing(self) -> bool:
+        """Whether it is measured on the standing cluster's own rings."""
+        return self.storage == "real" and self.devices == STORAGE_NODES
 
 
 class Load(Frozen):
@@ -78,6 +107,8 @@ class Load(Frozen):
     verify: bool = False
     # Of a variant that logs in with Keystone. v1.0 auth gives a user one token at a time.
     tokens: Whole = Field(1, ge=1, le=10_000)
+    # In a study of errors, users are added up to so many, until the baseline fails.
+    max_users: Users | None = None
 
 
 class Timing(Frozen):
@@ -85,6 +116,8 @@ class Timing(Frozen):
     ramp_s: Number = Field(3, ge=0, le=3600)
     warm_factor: Number = Field(1, ge=0, le=1000)
     warm_max_s: Number = Field(300, ge=0, le=86_400)
+    # An interpreter with no JIT is then warm after so many requests, with no search for a steady state.
+    warm_requests_without_jit: Whole | None = Field(None, ge=1, le=10**9)
     measure_s: Number = Field(15, ge=1, le=86_400)
     slice_s: Number = Field(3, ge=0.5, le=86_400)
 

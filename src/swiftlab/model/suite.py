@@ -6,6 +6,7 @@ from pydantic import Field
 
 from swiftlab.model.base import Frozen
 from swiftlab.model.metrics import Metric
+from swiftlab.model.settings import Preset
 
 
 class SuiteFigure(Frozen):
@@ -26,5 +27,7 @@ class Suite(Frozen):
     # The scorecard's order.
     claims: tuple[str, ...] = ()
     figures: tuple[SuiteFigure, ...] = ()
+    # At these, only the experiments, cells and variants that a claim or a figure rests on are measured.
+    claims_only: tuple[Preset, ...] = ()
     # How the lab differs from the rig behind the claims.
     differences: tuple[str, ...] = ()

@@ -6,7 +6,8 @@ from swiftlab.model.base import Frozen
 from swiftlab.model.metrics import Figure, Metric
 from swiftlab.model.plan import FORMAT
 from swiftlab.model.saved import Check, Stop
-from swiftlab.model.settings import DriverName, Mode, Preset
+from swiftlab.model.settings import ClusterShape, DriverName, Mode, Preset
+from swiftlab.model.stopping import Ending, Stopping
 
 Verdict = Literal["better", "worse", "same", "inconclusive", "invalid"]
 Bottleneck = Literal["proxy", "storage", "generator", "memcached", "keystone", "disk", "none", "unknown"]
@@ -214,12 +215,22 @@ class CellResult(Frozen):
     quota: float | None
     # Requests per second for each variant, or None for a closed loop.
     rate: float | None = None
+    # Where `load.max_users` let the lab choose them.
+    users: int | None = None
     bottleneck: Bottleneck
     evidence: str
     variants: tuple[VariantResult, ...]
     tiers: dict[str, Figures]
     host: Figures
     warnings: tuple[str, ...]
+    cluster: ClusterShape = ClusterShape()
+    mode: Mode = "duet"
+    # Whether its trials were measured side by side, on different CPUs.
+    parallel: bool = False
+
+
+class CellEnding(Ending):
+    cell: dict[str, Any]
 
 
 class Difference(Frozen):
@@ -263,6 +274,9 @@ class Summary(Frozen):
     gate: Gate | None = None
     # What this host could not measure, and why: by figure, or under "workload" for all of them.
     unavailable: dict[str, str] = {}
+    stopping: Stopping = Stopping()
+    # The cells that stopped before their most trials.
+    endings: tuple[CellEnding, ...] = ()
     warnings: tuple[str, ...]
 
 

@@ -15,6 +15,9 @@ class StudyRules(Protocol):
     ratios: ClassVar[tuple[Metric, ...]]
     figures_need_baseline: ClassVar[bool]
     default_mode: ClassVar[Mode]
+    stops_early: ClassVar[bool]
+    overlaps_trials: ClassVar[bool]
+    seeks_failures: ClassVar[bool]
 
     @property
     def name(self) -> str: ...

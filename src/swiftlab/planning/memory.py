@@ -10,6 +10,7 @@ from swiftlab.model.cpus import STORAGE_NODES, CpuPlan, Layout, MemoryCut
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Cell, Variant
 from swiftlab.planning import StudyRules
+from swiftlab.planning.storage import memory_limit_bytes
 
 MB = 1e6
 # The runner, memcached, and room for the kernel and Docker themselves.
@@ -60,14 +61,14 @@ def of_trial(cell: Cell, processes: Processes) -> float:
     """What a trial adds to that. In solo mode too, since a paused proxy keeps its memory."""
     own = (processes(cell, at) * of_worker(v) for at, v in enumerate(cell.variants) if v.observed)
     keystones = cell.cpus.storage_workers * any(variant.keystone for variant in cell.variants)
-    users = cell.scenario.user_count * len(cell.variants)
-    return sum(own) + keystones * KEYSTONE_WORKER_BYTES + users * USER_BYTES
+    users = (cell.load.max_users or cell.scenario.user_count) * len(cell.variants)
+    storage = 2 * memory_limit_bytes(cell) * cell.cluster.uses_memory
+    return storage + sum(own) + keystones * KEYSTONE_WORKER_BYTES + users * USER_BYTES
 
 
 def _needed(layout: Layout, cells: Sequence[Cell], study: StudyRules) -> float:
     def placed(cell: Cell) -> Cell:
-        cpus = layout.plan(cell.limits.proxy_cores, at_least=cell.limits.min_proxy_cores)
-        return cell.model_copy(update={"cpus": cpus})
+        return cell.model_copy(update={"cpus": cell.limits.cpus_on(layout)})
 
     return of_lab(layout.standing()) + max(of_trial(placed(cell), study.processes) for cell in cells)
 
@@ -86,7 +87,10 @@ def _remedy(layout: Layout, cells: Sequence[Cell]) -> str:
         "measure fewer variants at once": True,
     }
     first = next(choice for choice, helps in choices.items() if helps)
-    return f"Give Docker more memory, or {first}. If the estimate is too high, set SWIFTLAB_MEMORY_GB."
+    return (
+        f"Give Docker more memory, or {first}. SWIFTLAB_MEMORY_GB, where it is set, replaces Docker's "
+        "figure: raise it if it is too low, or if the estimate is too high."
+    )
 
 
 def fit(layout: Layout, cells: Sequence[Cell], study: StudyRules, source: str) -> Layout:

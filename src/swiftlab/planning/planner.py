@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from swiftlab.inputs.catalog import Inputs
-from swiftlab.inputs.experiment import Overrides, SweepBlock
+from swiftlab.inputs.experiment import Overrides, PresetTable, SweepBlock
 from swiftlab.inputs.validation import validate
 from swiftlab.inputs.variant import SweptVariant, VariantFile
 from swiftlab.model.claim import Claim, Part
@@ -13,20 +13,14 @@ from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, suggest
 from swiftlab.model.plan import Cell, Plan, merge
 from swiftlab.model.scenario import MAX_USERS, Scenario
-from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, Timing
-from swiftlab.planning import StudyRules, existing, memory
+from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, gives_verdicts
+from swiftlab.planning import StudyRules, existing, lanes, memory, stopping, storage
 from swiftlab.planning.claims import check_claims
 from swiftlab.planning.variants import resolve_variant
 from swiftlab.text.hiding import Numbering
 from swiftlab.text.secret_names import fetched_as_secrets
 
 MAX_CELLS = 256
-PRESETS: dict[Preset, Timing] = {
-    "smoke": Timing(trials=2, ramp_s=1, warm_max_s=2, measure_s=2, slice_s=1),
-    "quick": Timing(trials=6, measure_s=12),
-    "full": Timing(trials=12, measure_s=20, warm_factor=2, warm_max_s=600),
-    "paper": Timing(trials=5, measure_s=600, slice_s=60, warm_max_s=900, warm_factor=2),
-}
 
 
 def _apply(overrides: Overrides, scenario: Scenario) -> Scenario:
@@ -68,7 +62,7 @@ def _resolve_cell(
     settings = merge(*({key[1]: {key[2]: value}} for key, value in point.items() if key[0] == "settings"))
     checked = overrides.model_dump(mode="json") | dict(limits) | dict(load) | dict(cluster)
     shared = validate(SweptVariant, swept("variant"), f"{source}.variant").model_dump(exclude_none=True)
-    checked |= shared | {"rate": load.rate or "off"}
+    checked |= shared | swept("mode") | {"rate": load.rate or "off"}
     factors = {
         ".".join(key[1:]): value if key[0] in ("settings", "parameters") else checked[key[1]]
         for key, value in point.items()
@@ -76,7 +70,7 @@ def _resolve_cell(
 
     if limits.proxy_cores and limits.proxy_cores < limits.min_proxy_cores:
         raise BadInput(f"{inputs.source}: cpu.proxy_cores is under cpu.min_proxy_cores.", "Keep one of them.")
-    cpus = layout.plan(limits.proxy_cores, f"{inputs.source}: cpu.proxy_cores", limits.min_proxy_cores)
+    cpus = limits.cpus_on(layout, f"{inputs.source}: cpu.proxy_cores")
     if isinstance(limits.quota, float) and limits.quota > len(cpus.proxy):
         raise BadInput(
             f"{inputs.source}: cpu.quota is {limits.quota:g} cores, but the proxies have {len(cpus.proxy)}.",
@@ -101,11 +95,19 @@ def _resolve_cell(
         cluster=cluster,
         warm_factor=block.warm_factor,
         measure_factor=block.measure_factor,
+        mode=swept("mode").get("mode"),
         max_trials=block.max_trials,
         cpus=cpus,
     )
     own = block.min_users_per_worker
     return _with_users(cell, experiment.min_users_per_worker if own is None else own)
+
+
+def _warmed_on_real(cell: Cell) -> Cell:
+    if not cell.cluster.stands_in:
+        return cell
+    cluster = cell.cluster.model_copy(update={"warm_on": "real", "delay_ms": 0.0})
+    return cell.model_copy(update={"cluster": cluster})
 
 
 def _check_for_ssbench(cell: Cell, source: str) -> None:
@@ -138,6 +140,7 @@ def _resolve_sweep(block: SweepBlock, inputs: Inputs, layout: Layout) -> list[Ce
         (name, key): values for name, table in tables.items() for key, values in table.items()
     }
     axes |= {("settings", name, k): v for name, section in block.settings.items() for k, v in section.items()}
+    axes |= {("mode", "mode"): list(block.mode)} if block.mode else {}
     _check_swept_once(block, inputs)
     _check_count(math.prod(map(len, axes.values())), inputs.source)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
@@ -197,13 +200,27 @@ class _Labels:
         return claim.model_copy(update=picks(claim) | {"also": also})
 
 
+def _check_seeking(plan: Plan, study: StudyRules) -> None:
+    if not (cells := [cell for cell in plan.cells if cell.load.max_users]):
+        return
+    where = f"{plan.source}: 'load.max_users'"
+    if not study.seeks_failures:
+        raise BadInput(f"{where} is for a study of errors.", 'Remove it, or set study = "errors".')
+    spans = {(cell.scenario.user_count, cell.load.max_users or 0) for cell in cells}
+    if len(spans) > 1 or any(least > most for least, most in spans) or any(c.load.rate for c in cells):
+        raise BadInput(
+            f"{where} gives one range of users for the whole run, in a closed loop.",
+            "Give its cells one user_count, one max_users that is no lower, and no load.rate.",
+        )
+
+
 def _check_combinations(plan: Plan) -> None:
     first, source = plan.cells[0], plan.source
-    proxies = [(cell.variants, cell.cpus, cell.cluster) for cell in plan.cells]
+    proxies = [(cell.variants, cell.cpus, cell.cluster.memcached_servers) for cell in plan.cells]
     if plan.share_proxies and proxies.count(proxies[0]) < len(proxies):
         raise BadInput(
             f"{source}: 'share_proxies' is on, but the cells need different proxies.",
-            "Turn it off, or sweep no settings, variant, cpu.proxy_cores or cluster key.",
+            "Turn it off, or sweep no settings, variant, cpu.proxy_cores or cluster.memcached_servers.",
         )
     if plan.share_proxies and plan.interleave:
         raise BadInput(f"{source}: cells that share proxies take turns already.", "Remove 'interleave'.")
@@ -240,8 +257,13 @@ def resolve(
     every, cells = list(map(labels.cell, every)), list(map(labels.cell, cells))
     for cell in cells if driver == "ssbench" else ():
         _check_for_ssbench(cell, inputs.source)
+    # Upstream ssbench preloads only once, and the smoke preset hardly warms at all.
+    if driver == "ssbench" or not gives_verdicts(preset):
+        cells = list(map(_warmed_on_real, cells))
 
-    own_timing = experiment.presets.get(preset, Timing()).model_dump(exclude_unset=True)
+    timing, rule = stopping.resolve(
+        experiment.presets.get(preset, PresetTable()), preset, study, inputs.source
+    )
     plan = Plan(
         holds_secrets=True,
         experiment=inputs.name,
@@ -256,9 +278,11 @@ def resolve(
         mode=experiment.mode if "mode" in experiment.model_fields_set else study.default_mode,
         share_proxies=experiment.share_proxies,
         interleave=experiment.interleave,
+        parallel=experiment.parallel,
         baseline=baseline,
         margin=experiment.margin,
-        timing=PRESETS[preset].model_copy(update=own_timing),
+        timing=timing,
+        stopping=rule,
         claims=tuple(map(labels.claim, experiment.claims)),
         proxy_conf=inputs.proxy_conf,
         memory_cut=fitted.memory_cut,
@@ -267,4 +291,6 @@ def resolve(
     check_claims(plan, study, [cell.factors for cell in every])
     study.check(plan)
     _check_combinations(plan)
-    return plan
+    _check_seeking(plan, study)
+    storage.check(plan, inputs.policies)
+    return stopping.with_level(lanes.with_lanes(plan, layout, study))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from swiftlab.model.metrics import Figure
 from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import CellResult, Comparison, Reading, Summary, VariantResult
-from swiftlab.report import tuning
+from swiftlab.report import method, tuning
 from swiftlab.report.blocks import Section, Table
 from swiftlab.report.units import figure_range
 from swiftlab.report.wording import (
@@ -43,6 +43,7 @@ def _headline(found: Comparison, cell: CellResult, summary: Summary, lock_outs: 
     figures = f"it serves {ratio(found.ratio)} the {'good ' * lock_outs}requests per second"
     if rate:
         figures = f"at {rate:,g} requests per second it has {ratio(found.ratio)} the 90th percentile latency"
+    figures += " on memory storage" * (cell.cluster.storage == "memory")
     figures += "" if found.low is None else f" (95% interval {interval(found.low, found.high)})"
     if found.lacks_trials:
         count = f"{found.trials} of its {found.planned_trials} trials"
@@ -89,7 +90,7 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
     quota = f"a quota of {cell.quota:g} cores each" if cell.quota else "no quota"
     errors = sum(sum(variant.errors.values()) for variant in cell.variants)
     trials = "1 trial" if cell.trials == 1 else f"{cell.trials} trials"
-    how = f", {MODES[summary.mode]}," if len(cell.variants) > 1 else ""
+    how = f", {MODES[cell.mode]}," if len(cell.variants) > 1 else ""
     remotes = [variant.name for variant in cell.variants if variant.remote]
     yield f"{trials}{'' if remotes else ' of fresh proxies'}{how} with {quota}. Errors: {errors:,}."
     if remotes:
@@ -98,6 +99,11 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
             "bottleneck or other users' load, and sets no quota. It cannot start it afresh either, so the "
             "interval leaves out the differences between starts, and warm-up is judged by throughput."
         )
+    yield from method.storage(cell.cluster)
+    if cell.users:
+        yield f"It had {cell.users:,} users. The lab adds them until the baseline fails, or up to the limit."
+    if cell.parallel:
+        yield "Trials were measured side by side, each on CPUs of its own."
     if cell.rate:
         yield (
             f"Each variant was offered {cell.rate:,g} requests per second. Latency counts from when a "
@@ -107,6 +113,8 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
         yield "The load came from upstream ssbench."
     if cell.quota and gives_verdicts(summary.preset):
         yield "The quota holds rates down and latencies up, so read the ratios, not the absolute figures."
+    if gives_verdicts(summary.preset):
+        yield from method.bias(cell)
     if cell.came_warm:
         yield f"In {cell.came_warm} of them the proxies came warm from another cell."
     for variant in cell.variants if warmed and cell.came_warm < cell.trials else ():

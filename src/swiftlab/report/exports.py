@@ -6,7 +6,7 @@ import re
 
 from swiftlab.model.plan import Plan
 from swiftlab.model.summary import Comparison, Summary
-from swiftlab.report import changes, scorecard, wording
+from swiftlab.report import changes, method, scorecard, wording
 from swiftlab.report.blocks import Presenter, Table
 from swiftlab.text.escaping import not_a_formula
 
@@ -39,6 +39,7 @@ def markdown(plan: Plan, summary: Summary, study: Presenter) -> str:
         blocks += map(markdown_table, text.details)
         if notes := text.facts + [f"Warning: {warning}" for warning in text.warnings]:
             blocks.append("\n".join(f"- {literal(note)}" for note in notes))
+    blocks += map(literal, method.endings(summary))
     for claim in summary.claims:
         blocks += map(literal, scorecard.describe_claim(claim).splitlines())
     if summary.differences:

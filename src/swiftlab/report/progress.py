@@ -8,9 +8,9 @@ from rich.live import Live
 from rich.text import Text
 
 from swiftlab.analysis.requests import served_in
-from swiftlab.model.plan import Plan
+from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.saved import LoadData, TrialData
-from swiftlab.planning.forecast import ONCE_S
+from swiftlab.planning.forecast import ONCE_S, sure_starts
 from swiftlab.report.units import quantity
 from swiftlab.report.wording import cell_title, duration
 
@@ -24,15 +24,19 @@ class Progress:
         self,
         console: Console,
         plan: Plan,
-        guesses_s: list[float],
+        guess: Callable[[Plan, Starts], list[float]],
         clock: Callable[[], float] = time.monotonic,
         later_s: float | None = None,
     ):
-        """`guesses_s` is for each trial to come. In a suite, `later_s` is for the runs after this one."""
+        """`guess` gives the lengths of the starts' trials. `later_s` is for a suite's later runs."""
         self._console, self._plan, self._clock, self._later_s = console, plan, clock, later_s
         self._live = Live(console=console, auto_refresh=False, transient=True)
-        self._guesses = guesses_s
-        self._durations: list[float] = []
+        self._guess = guess
+        # Of the batch under way, and of the trials that will surely follow it.
+        self._guesses: list[float] = []
+        # The guess and the true length of each batch so far.
+        self._batches: list[tuple[float, float]] = []
+        self._may_go_on = False
         self._began = self._logged_at = clock()
         self._label = self._phase = self._detail = ""
 
@@ -40,29 +44,41 @@ class Progress:
         self._live.stop()
         self._console.print(Text(text), soft_wrap=not self._console.is_terminal)
 
+    def expect(self, plan: Plan, starts: Starts) -> None:
+        if self._guesses:
+            self._batches.append((self._guesses[0], self._clock() - self._began))
+        batch = plan.first_batch(starts)
+        surely = [start for start in sure_starts(plan, starts) if start not in batch]
+        self._guesses = [sum(self._guess(plan, batch)), sum(self._guess(plan, surely))]
+        self._may_go_on, self._began = len(batch) + len(surely) < len(starts), self._clock()
+
     def remaining_s(self) -> float:
-        """The forecast, corrected by how the finished trials kept to it."""
-        done = len(self._durations)
-        # The first trial also calibrates, so it stops counting once there are others.
-        typical = slice(1 if done > 1 else 0, done)
-        pace = sum(self._durations[typical]) / sum(self._guesses[typical]) if done else 1
-        this = sum(self._guesses[done : done + 1]) * pace + (0 if done else ONCE_S)
-        # A trial that overruns is given a little more at a time.
+        """The forecast up to the next look, corrected by how the finished batches kept to it."""
+        # The first also calibrates, so it stops counting once there are others.
+        typical = self._batches[1:] or self._batches
+        pace = sum(took for _, took in typical) / sum(guess for guess, _ in typical) if typical else 1
+        this = sum(self._guesses[:1]) * pace + (0 if typical else ONCE_S)
+        # A batch that overruns is given a little more at a time.
         spent = self._clock() - self._began
-        return max(this - spent, spent / 5) + sum(self._guesses[done + 1 :]) * pace + (self._later_s or 0)
+        now_s, then_s = max(this - spent, spent / 5), sum(self._guesses[1:]) * pace
+        if budget_s := self._plan.stopping.budget_s:
+            then_s = min(then_s, max(0, budget_s - sum(took for _, took in self._batches) - spent - now_s))
+        return now_s + then_s + (self._later_s or 0)
 
     def begin_trial(self, cell: int, number: int) -> None:
         own = self._plan.cells[cell]
         title = cell_title(own.factors, brief=True)
         lead = "Trial" if self._later_s is None else f"{self._plan.experiment}, trial"
-        self._label = f"{lead} {number + 1}/{self._plan.trials(own)}" + (f" ({title})" if title else "")
-        self._began = self._clock()
+        most = " of at most " if self._plan.stopping.may_end_early else "/"
+        self._label = f"{lead} {number + 1}{most}{self._plan.trials(own)}" + (f" ({title})" if title else "")
 
     def show(self, phase: str, detail: str) -> None:
         changed = phase != self._phase
         self._phase, self._detail = phase, detail or ("" if changed else self._detail)
         what = f"{phase}, {self._detail}" if self._detail else phase
-        line = f"{self._label}: {what}; about {duration(self.remaining_s())} left"
+        line = (
+            f"{self._label}: {what}; about {duration(self.remaining_s())}{' or more' * self._may_go_on} left"
+        )
         overdue = self._clock() - self._logged_at >= 2 * LOG_EVERY_S
         if self._console.is_terminal:
             self._live.start()
@@ -72,7 +88,7 @@ class Progress:
             self.say(line)
 
     def end_trial(self, data: TrialData) -> None:
-        self._durations.append(self._clock() - self._began)
+        self.begin_trial(data.trial.cell, data.trial.number)
         if not isinstance(data, LoadData):
             # Such a study may have hundreds of trials of a second each.
             if data.trial.number + 1 == self._plan.trials(self._plan.cells[data.trial.cell]):

@@ -13,7 +13,7 @@ from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Finding
 from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import Summary
-from swiftlab.report import changes, scorecard, wording
+from swiftlab.report import changes, method, scorecard, wording
 from swiftlab.report.blocks import Presenter, Table
 from swiftlab.text.hiding import shown
 
@@ -64,13 +64,17 @@ def show_table(console: Console, table: Table) -> None:
     console.print()
 
 
-def show_plan(console: Console, plan: Plan, seconds: float, arrangement: str) -> None:
+def show_plan(console: Console, plan: Plan, seconds: tuple[float, float], arrangement: str) -> None:
     title = f"{plan.experiment}: {plan.description}" if plan.description else f"Experiment {plan.experiment}"
     trials, cells = plan.total_trials, f" in {len(plan.cells)} cells" if len(plan.cells) > 1 else ""
     how = f", {arrangement}. Baseline: {plan.baseline}" if arrangement else ""
-    length = f"{trials} trial{'s' * (trials > 1)}{cells}, roughly {wording.duration(seconds)}"
+    time = " to ".join(dict.fromkeys(map(wording.duration, seconds)))
+    length = (
+        f"{'up to ' * plan.stopping.may_end_early}{trials} trial{'s' * (trials > 1)}{cells}, roughly {time}"
+    )
     say(console, [title], "bold")
     say(console, [f"Variants: {', '.join(plan.names)}{how}.", f"Preset {plan.preset}: {length}."])
+    say(console, method.announcements(plan))
 
 
 def warn(console: Console, warnings: Iterable[str]) -> None:
@@ -91,6 +95,7 @@ def show_summary(console: Console, summary: Summary, study: Presenter) -> None:
             show_table(console, table)
         say(console, text.facts)
         warn(console, text.warnings)
+    say(console, method.endings(summary))
     say(console, changes.sentences(summary) if summary.comparisons else ())
     warn(console, summary.warnings)
     if gives_verdicts(summary.preset) and texts:

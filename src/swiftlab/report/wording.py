@@ -8,6 +8,7 @@ from swiftlab.analysis.withholding import notice
 from swiftlab.model.errors import typed
 from swiftlab.model.metrics import Metric
 from swiftlab.model.plan import Plan
+from swiftlab.model.stopping import Pace
 from swiftlab.model.summary import Comparison, Reading, Summary
 from swiftlab.report.blocks import Presenter
 from swiftlab.report.units import figure_range, quantity, ratio_ends
@@ -67,8 +68,12 @@ def _factor(name: str, value: Any, brief: bool) -> str:
         return f"{value / scale:.3g} {unit}"
     if brief and name == "user_count":
         return "1 user" if value == 1 else f"{value:,} users"
-    if brief and name == "runtime":
+    if brief and name == "max_users":
+        return f"or up to {value:,}"
+    if brief and name in ("runtime", "mode"):
         return str(value)
+    if brief and name == "storage":
+        return f"{value} storage"
     return f"{name} = {str(value).lower() if isinstance(value, bool) else value}"
 
 
@@ -125,10 +130,20 @@ def describe_gate(summary: Summary) -> str | None:
     )
 
 
+def pace_flags(pace: Pace) -> dict[str, str]:
+    """Each flag's value as it would be typed, or nothing if it was not given."""
+    return {
+        "--trials": str(pace.trials or ""),
+        "--precision": f"{pace.precision * 100:g}%" if pace.precision else "",
+        "--budget": f"{pace.budget_s:g}s" if pace.budget_s else "",
+    }
+
+
 def repeat_command(plan: Plan, study: Presenter) -> str:
     command = plan.command or (study.command, plan.source)
     words = [typed(), *command, "--preset", plan.preset, "--seed", str(plan.seed)]
     words += [] if plan.fail_if_slower is None else ["--fail-if-slower", f"{plan.fail_if_slower * 100:g}%"]
+    words += [word for pair in pace_flags(plan.pace).items() if pair[1] for word in pair]
     words += ["--driver", plan.driver] if plan.driver != "builtin" else []
     return shlex.join(words + (["--ssbench-master", plan.ssbench_master] if plan.ssbench_master else []))
 

@@ -15,6 +15,7 @@ from scipy.special import stdtrit
 from scipy.stats import quantile_test
 
 from swiftlab.model.records import Floats
+from swiftlab.model.stopping import USUAL_LEVEL
 from swiftlab.model.summary import Verdict
 
 # An estimate, and the low and high ends of its interval.
@@ -28,9 +29,9 @@ DRAWS = 100_000
 HEADROOM = 1.1
 
 
-def _reach(deviation: float, count: int) -> float:
+def _reach(deviation: float, count: int, level: float) -> float:
     """Half the width of Student's interval on the mean of `count` values with that standard deviation."""
-    return float(stdtrit(count - 1, 0.975)) * deviation / math.sqrt(count)
+    return float(stdtrit(count - 1, 1 - level / 2)) * deviation / math.sqrt(count)
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,23 @@ class Estimate:
     spread: float
     trials: int
     resolution: float = 0
+    level: float = USUAL_LEVEL
 
     def interval(self, trials: int | None = None) -> tuple[float, float]:
-        reach = max(_reach(self.spread, trials or self.trials), math.log1p(self.resolution))
+        reach = max(_reach(self.spread, trials or self.trials, self.level), math.log1p(self.resolution))
         return self.ratio * math.exp(-reach), self.ratio * math.exp(reach)
 
 
-def estimate(variant: Sequence[float], baseline: Sequence[float], resolution: float = 0) -> Estimate:
+def estimate(
+    variant: Sequence[float], baseline: Sequence[float], resolution: float = 0, level: float = USUAL_LEVEL
+) -> Estimate:
     """Student's t on paired log-ratios, one pair for each fresh start. Needs two pairs or more.
 
     Pairing cancels whatever the host did to both sides. Seconds within a trial are not replicates:
     they share one process start and its offset.
     """
     logs = np.log(variant) - np.log(baseline)
-    return Estimate(math.exp(logs.mean()), float(logs.std(ddof=1)), len(logs), resolution)
+    return Estimate(math.exp(logs.mean()), float(logs.std(ddof=1)), len(logs), resolution, level)
 
 
 def judge(low: float, high: float, margin: float, higher_is_better: bool) -> Verdict:
@@ -76,9 +80,9 @@ def trials_to_settle(found: Estimate, margin: float) -> int | None:
     return next((n for n in counts if judge(*found.interval(n), margin, True) != "inconclusive"), None)
 
 
-def mean_interval(values: Sequence[float], resolution: float = 0) -> Interval:
+def mean_interval(values: Sequence[float], resolution: float = 0, level: float = USUAL_LEVEL) -> Interval:
     """The mean of two or more trials' values, with Student's interval. `resolution` is in their unit."""
-    mean, reach = float(np.mean(values)), _reach(float(np.std(values, ddof=1)), len(values))
+    mean, reach = float(np.mean(values)), _reach(float(np.std(values, ddof=1)), len(values), level)
     return mean, mean - max(reach, resolution), mean + max(reach, resolution)
 
 

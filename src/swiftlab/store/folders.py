@@ -31,6 +31,7 @@ from swiftlab.model.saved import (
     proxy_source,
     trial_folder_name,
 )
+from swiftlab.model.stopping import Ending, Endings
 from swiftlab.store import consistency, integrity
 from swiftlab.store.integrity import TELEMETRY_FILE, TRIAL_FILE, Flaw, as_flaw, records_file
 from swiftlab.store.ownership import hand_over, make_folder, require_kept
@@ -153,7 +154,15 @@ class RunFolder(Folder):
         self.write("environment.json", stamped.model_dump_json(indent=2))
 
     def plan(self) -> Plan:
-        return self._read(Plan, self.path / "plan.json")
+        """The plan, with any cells that have stopped early."""
+        return self._read(Plan, self.path / "plan.json").ended(self.endings())
+
+    def endings(self) -> dict[int, Ending]:
+        path = self.path / "endings.json"
+        return dict(self._read(Endings, path).cells) if path.exists() else {}
+
+    def save_endings(self, endings: dict[int, Ending]) -> None:
+        self.write("endings.json", Endings(cells=endings).model_dump_json(indent=2))
 
     def environment(self) -> Environment:
         return self._read(Environment, self.path / "environment.json")

@@ -67,6 +67,7 @@ class Errors(LoadStudy):
     charts = ("cpu",)
     # A proxy that locks itself out never settles. Each is ramped up just before its window instead.
     warms = False
+    seeks_failures = True
 
     def check(self, plan: Plan) -> None:
         super().check(plan)

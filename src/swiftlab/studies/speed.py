@@ -71,7 +71,7 @@ class Speed(LoadStudy):
     }
     ratios = get_args(LoadMetric)
     figures_need_baseline = True
-    takes_warm_proxies = True
+    takes_warm_proxies = stops_early = overlaps_trials = True
     charts = ("ratios", "throughput", "gain", "cost", "latency", "cpu", "memory")
 
     def check(self, plan: Plan) -> None:

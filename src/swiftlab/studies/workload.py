@@ -171,6 +171,7 @@ class Workload(Study):
     can_be_named = False
     # A workload can be a duet only if it waits for the others before it measures.
     default_mode = "solo"
+    stops_early = True
     suite_charts = (*Study.suite_charts, "deviations")
 
     def check(self, plan: Plan) -> None:

@@ -88,7 +88,7 @@ def _ruling(part: Part, ours: Ours, margin: float) -> Ruling:
 
 
 def _judge_part(part: Part, published: bool, run: Evidence) -> PartResult:
-    found = our_figures.find(part, run.findings)
+    found = our_figures.find(part, run.findings, run.plan.stopping.level)
     ours, obstacle = found or Ours(), _obstacle(part, found, run)
     ruling = Ruling("unknown", *obstacle) if obstacle else _ruling(part, ours, run.plan.margin)
     return PartResult(

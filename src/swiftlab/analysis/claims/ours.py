@@ -45,12 +45,12 @@ def _term(found: Comparison | Reading, weight: float) -> _Term:
     return _Term(weight, values, interval if len(interval) == 3 else None, step)
 
 
-def _paired(terms: list[_Term]) -> tuple[float, ...]:
+def _paired(terms: list[_Term], level: float) -> tuple[float, ...]:
     """Pools cells trial by trial, since the cells of one trial may have shared their proxies."""
     trials = zip(*(term.trial_values for term in terms), strict=False)
     values = [float(np.dot([term.weight for term in terms], trial)) for trial in trials]
     step = sum(abs(term.weight) * term.resolution for term in terms)
-    return intervals.mean_interval(values, step) if len(values) > 1 else tuple(values)
+    return intervals.mean_interval(values, step, level) if len(values) > 1 else tuple(values)
 
 
 def _apart(terms: list[_Term]) -> tuple[float, ...]:
@@ -71,7 +71,7 @@ def _doubt(found: Comparison | Reading, limit: str) -> str:
     return "" if limit in ("any", found.bottleneck) else f"the {limit} was not the limit"
 
 
-def find(part: Part, findings: Findings) -> Ours | None:
+def find(part: Part, findings: Findings, level: float) -> Ours | None:
     """The mean over the part's cells, less (or for a ratio, over) the mean over those that it is against."""
     own: list[Comparison | Reading] = [
         *(c for c in findings.comparisons if (c.variant, c.metric) == (part.variant, part.metric)),
@@ -91,7 +91,7 @@ def find(part: Part, findings: Findings) -> Ours | None:
     terms += [_term(found, -1 / len(others)) for found in others]
     if not all(term.trial_values for term in terms) or (doubt and is_figure(part.metric)):
         return Ours(doubt=doubt)
-    pooled = _apart(terms) if findings.lock_outs else _paired(terms)
+    pooled = _apart(terms) if findings.lock_outs else _paired(terms, level)
     value, *ends = pooled if is_figure(part.metric) else map(math.exp, pooled)
     low, high = ends or (None, None)
     return Ours(value, low, high, doubt)

@@ -1,8 +1,11 @@
 """The back end for one Docker engine, on whose machine the runner can read /proc and the cgroups."""
 
+import io
+import tarfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
+from pathlib import PurePath
 
 import psutil
 from docker.errors import APIError, NotFound
@@ -12,20 +15,22 @@ from swiftlab.backend.docker import doctor, launch, probes, workers
 from swiftlab.backend.docker.builder import archive_of
 from swiftlab.backend.docker.client import PROJECT, SERVICE, TIER, TRIAL_OF, Client, Details, explained
 from swiftlab.backend.docker.images import Images
+from swiftlab.backend.docker.launch import RING_END
 from swiftlab.backend.docker.state import STATE
 from swiftlab.model.cpus import CpuPlan, format_cpuset
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Cell, Plan, Variant
 from swiftlab.model.saved import Finding, Image
+from swiftlab.model.settings import USUAL_PERIOD_MS
 from swiftlab.swift.auth import Access
 from swiftlab.swift.http import Transport, send
 
-PERIOD_US = 100_000
 # To sample another process and its time in the kernel, to read its memory, and to open its binaries.
 PROFILING = ["SYS_ADMIN", "SYS_PTRACE", "SYS_CHROOT", "SYSLOG", "DAC_READ_SEARCH"]
 STORAGE_USED = STATE / "needs-sweep"
+LOAD_DEVICES = f"/srv/node/{account.PREFIX}*"
 # On each node's own disk: deleting through Swift takes as long as the writing did.
-PURGE_LOAD = ["sh", "-c", '"$PYTHON" -m swiftlab_purge "$0"', account.PREFIX]
+PURGE_LOAD = ["sh", "-c", f'rm -rf {LOAD_DEVICES} && "$PYTHON" -m swiftlab_purge "$0"', account.PREFIX]
 # Swift leaves a file for each deleted object, which its replicators would remove after a week.
 PURGE_TOMBSTONES = ["find", "/srv/node/d1", "-mindepth", "4", "-path", "*/objects*/*"]
 PURGE_TOMBSTONES += ["(", "-name", "*.ts", "-o", "-type", "d", "-empty", ")", "-delete"]
@@ -88,8 +93,29 @@ class DockerBackend:
         cpus: Sequence[int],
         on_output: Callable[[bytes], None],
         served_on: int | None = None,
+        rings: Mapping[str, bytes] | None = None,
     ) -> Member:
-        return launch.proxy(self.client, variant, images, cpus, on_output, served_on)
+        return launch.proxy(self.client, variant, images, cpus, on_output, served_on, rings)
+
+    def standing_rings(self) -> dict[str, bytes]:
+        chunks, _ = self._api.get_archive(self.members("proxy")[0].id, launch.RINGS)
+        with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+            files = {PurePath(entry.name).name: archive.extractfile(entry) for entry in archive}
+            rings = {name: file.read() for name, file in files.items() if file and name.endswith(RING_END)}
+        return {name.removesuffix(RING_END): data for name, data in rings.items()}
+
+    def _require_done(self, member: Member, script: str, *words: str) -> None:
+        if (output := self.execute(member, ["sh", "-ec", script, "-", *words])).status:
+            raise LabError(f"{member.name}: {output.errors.strip()[-300:]}", "Check Docker's disk.")
+
+    def replace_ring(self, proxy: Member, name: str, by: str) -> None:
+        # Swift notices a new ring by its file's time.
+        self._require_done(
+            proxy, f'cd {launch.RINGS}; cp "$1" new; mv -f new "$2"', by + RING_END, name + RING_END
+        )
+
+    def make_devices(self, node: Member, names: Sequence[str]) -> None:
+        self._require_done(node, f'rm -rf {LOAD_DEVICES}/[co]*; cd /srv/node; mkdir -p "$@"', *names)
 
     def place_workers(self, proxy: Member, variant: Variant, cpus: Sequence[int]) -> None:
         workers.place(self, proxy, variant, cpus)
@@ -155,6 +181,9 @@ class DockerBackend:
     def log_in(self, proxy: Member, keystone: Member | None = None, tokens: int = 1) -> Access:
         return account.log_in_with_keystone(keystone, proxy, tokens) if keystone else account.log_in(proxy)
 
+    def open_account(self, access: Access) -> None:
+        account.open_account(access)
+
     def execute(
         self, member: Member, command: list[str], environment: dict[str, str] | None = None
     ) -> Output:
@@ -169,9 +198,9 @@ class DockerBackend:
     def pin(self, member: Member, cpus: Sequence[int]) -> None:
         self._api.update_container(member.id, cpuset_cpus=format_cpuset(cpus))
 
-    def limit(self, member: Member, cores: float | None) -> None:
-        quota = max(1000, round(cores * PERIOD_US)) if cores else -1
-        self._api.update_container(member.id, cpu_period=PERIOD_US, cpu_quota=quota)
+    def limit(self, member: Member, cores: float | None, period_ms: int = USUAL_PERIOD_MS) -> None:
+        quota = max(1000, round(cores * period_ms * 1000)) if cores else -1
+        self._api.update_container(member.id, cpu_period=period_ms * 1000, cpu_quota=quota)
 
     def set_paused(self, member: Member, paused: bool) -> None:
         (self._api.pause if paused else self._api.unpause)(member.id)
@@ -180,7 +209,7 @@ class DockerBackend:
         for details in self.client.labelled(f"{PROJECT}={self.client.project}", TIER):
             if (details["HostConfig"]["CpuQuota"] or 0) > 0:
                 with suppress(NotFound):
-                    self._api.update_container(details["Id"], cpu_period=PERIOD_US, cpu_quota=-1)
+                    self._api.update_container(details["Id"], cpu_period=USUAL_PERIOD_MS * 1000, cpu_quota=-1)
 
     def probe(self, member: Member) -> Probe:
         if not (pid := self._pid(member)):
@@ -200,7 +229,8 @@ class DockerBackend:
         STORAGE_USED.touch()
 
     def empty_storage(self) -> None:
-        if not STORAGE_USED.exists():
+        # A run on memory storage alone may have no nodes. The mark then stays for one that has.
+        if not STORAGE_USED.exists() or not self.client.services("storage"):
             return
         # All must be running, or a dead one would keep its replicas for good.
         for node in self.members("storage"):
@@ -213,15 +243,18 @@ class DockerBackend:
             self.execute(node, PURGE_TOMBSTONES)
         STORAGE_USED.unlink()
 
-    def remove(self, member: Member) -> None:
-        self.client.remove(member.id)
+    def remove(self, *members: Member) -> None:
+        self.client.remove(*(member.id for member in members))
 
     def tidy(self, keep: Collection[Member] = ()) -> None:
-        for details in self.client.labelled(f"{TRIAL_OF}={self.client.project}"):
-            if all(member.id != details["Id"] for member in keep):
-                # This fails if the container is already removing itself.
-                with suppress(APIError):
-                    if details["State"]["Paused"]:
-                        self._api.unpause(details["Id"])
-                self.client.remove(details["Id"])
+        kept = {member.id for member in keep}
+        found = [
+            own for own in self.client.labelled(f"{TRIAL_OF}={self.client.project}") if own["Id"] not in kept
+        ]
+        for details in found:
+            # This fails if the container is already removing itself.
+            with suppress(APIError):
+                if details["State"]["Paused"]:
+                    self._api.unpause(details["Id"])
+        self.client.remove(*(details["Id"] for details in found))
         self.lift_quotas()

@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar
 
@@ -65,7 +66,11 @@ class Client:
         inside = next(iter(self.services("storage")), own) if self.on_host_network else own
         self.network: str = next(iter(inside["NetworkSettings"]["Networks"]))
         self.image_prefix: str = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
-        self.runner = self.member(own)
+        self.runner, self._mounts = self.member(own), own["Mounts"]
+
+    def volume_at(self, path: str) -> str:
+        """The name of the volume that the runner has at that path."""
+        return str(next(mount["Name"] for mount in self._mounts if mount["Destination"] == path))
 
     def member(self, details: Details, name: str | None = None) -> Member:
         labels, network = (
@@ -85,7 +90,12 @@ class Client:
         found = self.labelled(f"{PROJECT}={self.project}", f"{TIER}={tier}")
         return sorted(found, key=lambda details: details["Config"]["Labels"][SERVICE])
 
-    def remove(self, container_id: str) -> None:
+    def remove(self, *container_ids: str) -> None:
+        """All at once, since each removal is mostly a wait."""
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self._remove, container_ids))
+
+    def _remove(self, container_id: str) -> None:
         # It may be removing itself already.
         with suppress(APIError):
             self.api.remove_container(container_id, v=True, force=True)

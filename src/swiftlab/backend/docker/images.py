@@ -53,7 +53,9 @@ class Images:
         variants = [variant for cell in plan.cells for variant in cell.variants if variant.observed]
         kinds = {variant.role: variant for variant in variants}
         images = {role: self.proxy(variant) for role, variant in kinds.items()}
-        for tier in (tier for tier in ("storage", "memcached") if tier in roles):
+        # Memory storage is part of the runner's image.
+        is_real = any(cell.cluster.storage == "real" for cell in plan.cells)
+        for tier in (tier for tier in ("storage",) * is_real + ("memcached",) if tier in roles):
             images[tier] = self._service(self._members(tier)[0])
         images["runner"] = self._service(self._client.runner)
         if plan.driver == "ssbench":

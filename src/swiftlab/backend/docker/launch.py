@@ -14,8 +14,10 @@ from docker.errors import APIError
 from docker.types import Ulimit
 
 from swiftlab.backend import Member, aslr
+from swiftlab.backend.docker.builder import archive_of
 from swiftlab.backend.docker.client import PROJECT, SERVED_BY, TIER, TRIAL_OF, UNLABELLED, VARIANT, Client
 from swiftlab.backend.docker.state import STATE
+from swiftlab.inputs.catalog import home
 from swiftlab.model.cpus import format_cpuset
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Variant
@@ -26,6 +28,7 @@ UNTIL_RUN_ENDS = ["flock", "--shared", str(STATE / "run.lock"), "true"]
 # The same as the standing proxies have in compose.yaml.
 PROXY_SYSCTLS = {"net.ipv4.ip_local_port_range": "10000 64999", "net.ipv4.tcp_tw_reuse": "1"}
 SECCOMP_FILE = "seccomp.json"
+RINGS, RING_END = "/etc/swift", ".ring.gz"
 
 
 def _overrides_text(variant: Variant) -> str:
@@ -49,6 +52,13 @@ def security(client: Client, variant: Variant, images: Mapping[str, Image]) -> l
         return [f"seccomp={aslr.widened(profile.read().decode())}"]
 
 
+def _own_files(rings: Mapping[str, bytes]) -> dict[str, bytes]:
+    conf = {path.name: path.read_bytes() for path in (home() / "swift-conf").glob("*.conf") if path.is_file()}
+    files = {f"etc/swift-conf/{name}": data for name, data in conf.items()}
+    beside = {"swift.conf": conf["swift.conf"]} | {name + RING_END: data for name, data in rings.items()}
+    return files | {f"{RINGS[1:]}/{name}": data for name, data in beside.items()}
+
+
 def proxy(
     client: Client,
     variant: Variant,
@@ -56,9 +66,10 @@ def proxy(
     cpus: Sequence[int],
     on_output: Callable[[bytes], None],
     served_on: int | None,
+    rings: Mapping[str, bytes] | None = None,
 ) -> Member:
-    """Starts a fresh proxy with the standing proxies' mounts."""
-    standing, served = client.services("proxy")[0]["Id"], served_on is not None
+    """Starts a fresh proxy with the standing proxies' mounts, or with its own rings and copies."""
+    served = served_on is not None
     owner, end = (SERVED_BY, "SWIFTLAB_END_WITH_LAB") if served else (TRIAL_OF, "SWIFTLAB_END_WITH_RUN")
     container = client.api.create_container(
         images[variant.role].id,
@@ -74,7 +85,8 @@ def proxy(
         },
         host_config=client.api.create_host_config(
             # By container, since Docker Desktop rewrites a folder's path on its way to the engine.
-            volumes_from=[f"{standing}:ro"],
+            volumes_from=None if rings else [f"{client.services('proxy')[0]['Id']}:ro"],
+            binds=[f"{client.volume_at(str(STATE))}:{STATE}:ro"] if rings else None,
             network_mode=client.network,
             cpuset_cpus=format_cpuset(cpus),
             sysctls=PROXY_SYSCTLS,
@@ -85,6 +97,8 @@ def proxy(
             auto_remove=True,
         ),
     )
+    if rings:
+        client.api.put_archive(container["Id"], "/", archive_of(_own_files(rings)).getvalue())
     try:
         client.api.start(container["Id"])
     except APIError as error:
@@ -116,7 +130,6 @@ def helper(
     **host_config: Any,
 ) -> Member:
     """Starts a container that ends with the run. Without a `server` it idles, for commands to run in."""
-    state = next(m for m in client.services("proxy")[0]["Mounts"] if m["Destination"] == str(STATE))
     script = f'"$@" & exec {shlex.join(UNTIL_RUN_ENDS)}'
     joins = "pid_mode" in host_config
     # A bind with a colon is a folder of the user's. A profiler must be as free as the proxy that it reads.
@@ -128,7 +141,7 @@ def helper(
         user=user,
         labels={PROJECT: "", TRIAL_OF: client.project, TIER: tier},
         host_config=client.api.create_host_config(
-            binds=[f"{state['Name']}:{STATE}:{'ro' if server else 'rw'}", *binds],
+            binds=[f"{client.volume_at(str(STATE))}:{STATE}:{'ro' if server else 'rw'}", *binds],
             network_mode=network or client.network,
             cpuset_cpus=format_cpuset(cpus),
             ulimits=[Ulimit(name="nofile", soft=20_000, hard=20_000)],

@@ -15,13 +15,16 @@ from swiftlab.model.settings import MIN_QUOTA
 def _cpus(name: str, usable: set[int], whose: str) -> set[int]:
     if not (wish := os.environ.get(name, "").strip()):
         return set()
-    with suppress(ValueError):
-        if (wanted := set(parse_cpuset(wish))) <= usable:
-            return wanted
-    raise BadInput(
-        f"{name} is '{wish}', but {whose} has CPUs {format_cpuset(usable)}.",
-        "List some of those, in the form 0-3,6, or unset it.",
-    )
+    try:
+        wanted = set(parse_cpuset(wish))
+    except ValueError:
+        raise BadInput(f"{name} is '{wish}'.", "List CPUs in the form 0-3,6, or unset it.") from None
+    if not wanted <= usable:
+        raise BadInput(
+            f"{name} is '{wish}', but {whose} has CPUs {format_cpuset(usable)}.",
+            "List some of those, or unset it.",
+        )
+    return wanted
 
 
 def _size() -> tuple[int | None, int]:

@@ -1,6 +1,6 @@
 """A proxy that the lab starts, limits and watches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from swiftlab.backend import Member, Probe
@@ -18,7 +18,7 @@ class OwnProxy(Target):
     # A loopback port on which the proxy outlives the command that starts it.
     served_on: int | None = None
     _keystone: Member | None = None
-    _paused = False
+    _paused = _apart = False
     _probe: Probe
 
     @property
@@ -27,13 +27,16 @@ class OwnProxy(Target):
 
     def start(self, cell: Cell, images: Mapping[str, Image], servers: Servers) -> None:
         own: Sections = {}
-        if len(servers.caches) > 1:
+        self._apart = servers.apart
+        if len(servers.caches) > 1 or servers.apart:
             own["filter:cache"] = {"memcache_servers": ",".join(f"{c.address}:11211" for c in servers.caches)}
         if servers.keystone and self.variant.keystone:
             self._keystone = servers.keystone
             own["filter:authtoken"] = {"auth_url": keystone_url(servers.keystone)}
         variant = self.variant.model_copy(update={"settings": merge(self.variant.settings, own)})
-        proxy = self.lab.backend.start_proxy(variant, images, cell.cpus.proxy, self.log.feed, self.served_on)
+        proxy = self.lab.backend.start_proxy(
+            variant, images, cell.cpus.proxy, self.log.feed, self.served_on, servers.rings
+        )
         self.members = [proxy]
 
     def await_start(self, cpus: CpuPlan, workers: int) -> None:
@@ -52,19 +55,25 @@ class OwnProxy(Target):
         backend = self.lab.backend
         # Each variant has containers of its own, or one would delete what another is reading.
         base = f"{PREFIX}{place}-{cell.scenario.container_base}"
+        access = backend.log_in(self.member, self._keystone, cell.load.tokens)
+        setup_access = access if self._apart else backend.log_in(backend.members("proxy")[0])
+        backend.open_account(setup_access)
         return Route(
             scenario=cell.scenario.model_copy(update={"container_base": base}),
             auth_url=auth_url(self.member),
-            access=backend.log_in(self.member, self._keystone, cell.load.tokens),
-            setup_access=backend.log_in(backend.members("proxy")[0]),
+            access=access,
+            setup_access=setup_access,
         )
 
     def probe(self) -> Probe:
         self._probe = self.lab.backend.probe(self.member)
         return self._probe
 
-    def limit(self, cores: float | None) -> None:
-        self.lab.backend.limit(self.member, cores)
+    def move(self, cpus: Sequence[int]) -> None:
+        self.lab.backend.pin(self.member, cpus)
+
+    def limit(self, cores: float | None, period_ms: int) -> None:
+        self.lab.backend.limit(self.member, cores, period_ms)
 
     def require_limits(self, cpus: CpuPlan, cores: float | None) -> None:
         cpuset, applied = self._probe.limits()

@@ -16,10 +16,14 @@ from swiftlab.model.saved import Image
 
 @dataclass(frozen=True)
 class Servers:
-    """The servers that one start of proxies has besides storage. The first cache is the standing one."""
+    """The servers of one start of proxies. The first cache is the standing one, unless they are `apart`."""
 
     caches: Sequence[Member] = ()
     keystone: Member | None = None
+    # By name, where the standing rings will not do.
+    rings: Mapping[str, bytes] | None = None
+    # Whether they hold accounts of their own, which the standing proxies cannot reach.
+    apart: bool = False
 
 
 class Target(ABC):
@@ -52,7 +56,10 @@ class Target(ABC):
     def probe(self) -> Probe | None:
         return None
 
-    def limit(self, cores: float | None) -> None:
+    def move(self, cpus: Sequence[int]) -> None:
+        """Gives it another cpuset."""
+
+    def limit(self, cores: float | None, period_ms: int) -> None:
         """Gives it a CPU quota, or none."""
 
     def require_limits(self, cpus: CpuPlan, cores: float | None) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import ClassVar, NamedTuple
 
@@ -12,7 +13,7 @@ from swiftlab.analysis.findings import Findings, MeasuredCell
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.measure import TrialMeasure, measure_trial
 from swiftlab.analysis.readings import Method
-from swiftlab.engine import calibration, recording, warming
+from swiftlab.engine import calibration, recording, seeking, warming
 from swiftlab.engine.proxies import Proxies
 from swiftlab.engine.rig import Rig
 from swiftlab.engine.run import Run
@@ -60,9 +61,14 @@ class LoadStudy(Study):
         return load_trial_s(plan, cell, self.slices(plan, cell, 0), warms, came_warm, self.passes)
 
     def run(self, run: Run) -> None:
+        users = seeking.users_for_failure(run)
+
         def trial(proxies: Proxies, at: int, number: int) -> LoadData:
             with ExitStack() as stack:
-                return self.trial(Rig(run, proxies, at, number, stack))
+                rig = Rig(run, proxies, at, number, stack)
+                if users and rig.cell.load.max_users:
+                    rig.users = users
+                return self.trial(rig)
 
         on_fresh_proxies(run, trial, self.takes_warm_proxies)
 
@@ -70,7 +76,9 @@ class LoadStudy(Study):
         warmed = warming.warm_up(rig) if self.warms else warming.stay_cold(rig)
         calibration.set_limits(rig, warmed)
         rig.enter("measuring", f"quota {rig.quota:g} cores each" if rig.quota else "no quota")
-        windows = [self.measure(rig, *each) for each in self.slices(rig.plan, rig.cell, rig.number)]
+        factor = rig.cell.measure_factor * rig.run.window_factors.get(rig.at, 1)
+        slices = self.slices(rig.plan, rig.cell.model_copy(update={"measure_factor": factor}), rig.number)
+        windows = [self.measure(rig, *each) for each in slices]
         return self.record(rig, warmed, windows)
 
     def measure(self, rig: Rig, variants: tuple[int, ...], seconds: float) -> Window:
@@ -100,6 +108,8 @@ class LoadStudy(Study):
                 values, steps = zip(*(row.get(figure, TrialValue(math.nan)) for row in rows), strict=True)
                 seen = [row.get(figure, TrialValue(0)).value for table in tables for row in table]
                 method = self.interval(trials, figure, seen)
+                if method is intervals.mean_interval:
+                    method = partial(method, level=plan.stopping.level)
                 found.readings.append(
                     readings.reading(
                         cell, plan.names[variant], figure, list(values), doubt, method, fmean(steps)

@@ -37,6 +37,12 @@ class Study(ABC):
     default_mode: ClassVar[Mode] = "duet"
     # Whether proxies that an earlier run of a suite has warmed serve it as well as fresh ones.
     takes_warm_proxies: ClassVar[bool] = False
+    # Whether its intervals allow for a look after each trial, so that a run may stop once they are enough.
+    stops_early: ClassVar[bool] = False
+    # Whether its proxies may warm up on memory storage, and beside those of other trials.
+    overlaps_trials: ClassVar[bool] = False
+    # Whether failed requests are its finding, so that it may add users until they fail.
+    seeks_failures: ClassVar[bool] = False
     # What a suite's figure may ask of `draw`.
     suite_charts: ClassVar[tuple[str, ...]] = ("ratios", "scatter")
 
@@ -53,6 +59,10 @@ class Study(ABC):
             existing.refuse(plan.source, f"the study '{self.name}'", unseen)
         if plan.share_proxies:
             self.refuse(plan, "needs fresh proxies", "Remove 'share_proxies'.")
+        if plan.parallel or any(cell.cluster.stands_in for cell in plan.cells):
+            self.refuse(plan, "has no use for 'parallel' or 'cluster.warm_on'", "Remove it.")
+        if any(cell.mode for cell in plan.cells):
+            self.refuse(plan, "cannot sweep 'mode'", "Set it once, for the whole experiment.")
         if plan.driver != "builtin":
             self.refuse(plan, "needs the built-in generator", "Leave --driver out.")
         if plan.fail_if_slower is not None:
@@ -68,7 +78,7 @@ class Study(ABC):
 
     def arrangement(self, plan: Plan) -> str:
         """How the variants take turns, if they are compared at all."""
-        return MODES[plan.mode]
+        return " or ".join(dict.fromkeys(MODES[plan.mode_of(cell)] for cell in plan.cells))
 
     def placement(self, plan: Plan) -> list[str]:
         """What the user is told of the CPUs before the run."""

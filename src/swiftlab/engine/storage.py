@@ -1,0 +1,158 @@
+"""The seam for storage: which servers stand behind the rings of one start of proxies."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from swiftlab.backend import Member
+from swiftlab.backend.account import PREFIX
+from swiftlab.engine.lab import Lab
+from swiftlab.engine.monitor import require_space
+from swiftlab.engine.starting import await_health, await_ready
+from swiftlab.inputs.catalog import storage_policies
+from swiftlab.model.cpus import STORAGE_NODES
+from swiftlab.model.errors import LabError, typed
+from swiftlab.model.plan import Cell
+from swiftlab.model.saved import Image
+from swiftlab.planning.storage import memory_limit_bytes
+from swiftlab.swift.rings import REPLICAS, Device, ring_file
+
+KEPT_PRELOAD_BYTES = 20 * 2**20
+PORTS = {"object": 6200, "container": 6201, "account": 6202}
+# Memory storage has one address, so each of its nodes has ports of its own.
+PORT_STEP = 10
+REAL_RING = "real-object"
+Rings = dict[str, bytes]
+
+
+def _rings(nodes: Sequence[str], port_step: int, count: int) -> Rings:
+    """Rings, by name, of so many devices. They have the load's prefix, by which the clean-up knows them."""
+
+    def ring(kind: str) -> bytes:
+        zones = (at % len(nodes) for at in range(count))
+        port = PORTS[kind]
+        return ring_file(
+            [Device(z, nodes[z], port + z * port_step, f"{PREFIX}{at}") for at, z in enumerate(zones)]
+        )
+
+    of_policies = (policy.ring for policy in storage_policies().every)
+    return {kind: ring(kind) for kind in PORTS} | dict.fromkeys(of_policies, ring("object"))
+
+
+def _start_in_memory(lab: Lab, cell: Cell, images: Mapping[str, Image]) -> tuple[Member, Rings]:
+    nodes = range(STORAGE_NODES)
+    settings = {
+        "address": "0.0.0.0",
+        "ports": {port + node * PORT_STEP: kind for kind, port in PORTS.items() for node in nodes},
+        "limit_bytes": memory_limit_bytes(cell),
+        "delay_s": cell.cluster.delay_ms / 1000,
+        "policies": {policy.index: policy.name for policy in storage_policies().every},
+    }
+    command = ["swiftlab-storage-server", json.dumps(settings)]
+    server = lab.backend.start_server("storage", images["runner"], cell.cpus.support, command)
+    url = f"http://{server.address}:{PORTS['object']}/healthcheck"
+    if not await_ready(lab, server, lambda: lab.backend.answers(url, 5), poll_s=0.02):
+        raise LabError("The memory storage did not start.", "Check that Docker has enough memory.", "start")
+    return server, _rings([server.address] * STORAGE_NODES, PORT_STEP, cell.cluster.devices)
+
+
+class Storage:
+    """The standing storage nodes under their own rings. Each subclass replaces what differs."""
+
+    # Whether its accounts are not the standing cluster's. Their facts must then stay out of that memcached.
+    apart: ClassVar[bool] = False
+
+    def __init__(self, lab: Lab, cell: Cell) -> None:
+        self.lab, self.cell = lab, cell
+        # None for the standing rings.
+        self.rings: Rings | None = None
+        # Memory storage that holds the objects until the proxies are warm.
+        self.stand_in: Member | None = None
+        self._ring = storage_policies().named(cell.scenario.policy).ring
+
+    def nodes(self) -> list[Member]:
+        return self.lab.backend.members("storage")
+
+    def own(self) -> list[Member]:
+        """The servers that were started for these proxies alone."""
+        return []
+
+    def prepare(self, cell: Cell) -> None:
+        """Leaves no objects but those that this cell would preload, and puts the servers on its CPUs."""
+        backend, scenario = self.lab.backend, cell.scenario
+        backend.refresh_proxies()
+        self._empty()
+        for proxy in backend.members("proxy"):
+            await_health(self.lab, proxy, f"`{typed()} logs {proxy.name}` shows its log.")
+            backend.pin(proxy, cell.cpus.proxy)
+        for member in *self.nodes(), *backend.members("memcached"), backend.runner:
+            backend.pin(member, cell.cpus.support)
+        needed = scenario.preload_bytes * REPLICAS * len(cell.variants)
+        require_space(backend.sample_hosts(cell.cpus)["disk_free_bytes"], needed)
+        # A small read-only preload stays, as with ssbench: the next run would only store it again.
+        if scenario.writes or scenario.delete_after or scenario.preload_bytes > KEPT_PRELOAD_BYTES:
+            backend.mark_storage_used()
+
+    def _empty(self) -> None:
+        self.lab.backend.empty_storage()
+
+    def start(self, images: Mapping[str, Image]) -> None:
+        """Gets `rings` ready for the proxies."""
+        if self.cell.cluster.stands_in:
+            real = self.rings or self.lab.backend.standing_rings()
+            self.stand_in, own = _start_in_memory(self.lab, self.cell, images)
+            self.rings = real | {self._ring: own[self._ring], REAL_RING: real[self._ring]}
+
+    def hand_over(self, proxies: Sequence[Member]) -> None:
+        """Gives the proxies the real nodes' ring, which each worker then takes up in its own time."""
+        for proxy in proxies:
+            self.lab.backend.replace_ring(proxy, self._ring, REAL_RING)
+
+    def dismiss_stand_in(self) -> None:
+        """A request that still went there would now fail, and could not pass for one to real storage."""
+        if self.stand_in:
+            self.lab.backend.remove(self.stand_in)
+        self.stand_in = None
+
+
+class ManyDevices(Storage):
+    """The standing nodes, with devices and rings that leave the standing cluster's own data where it is."""
+
+    apart = True
+
+    def _empty(self) -> None:
+        # Once started, the proxies know their account, so that has to stay.
+        if not self.rings:
+            super()._empty()
+        names = [f"{PREFIX}{at}" for at in range(self.cell.cluster.devices)]
+        self.lab.backend.mark_storage_used()
+        for at, node in enumerate(nodes := self.nodes()):
+            self.lab.backend.make_devices(node, names[at :: len(nodes)])
+
+    def start(self, images: Mapping[str, Image]) -> None:
+        self.rings = _rings([node.address for node in self.nodes()], 0, self.cell.cluster.devices)
+        super().start(images)
+
+
+class InMemory(Storage):
+    """One server that stores objects in its memory, and ends with the proxies."""
+
+    apart = True
+    _server: Member
+
+    def nodes(self) -> list[Member]:
+        return [self._server]
+
+    own = nodes
+
+    def prepare(self, cell: Cell) -> None:
+        self.lab.backend.pin(self.lab.backend.runner, cell.cpus.support)
+
+    def start(self, images: Mapping[str, Image]) -> None:
+        self._server, self.rings = _start_in_memory(self.lab, self.cell, images)
+
+
+def storage_for(lab: Lab, cell: Cell) -> Storage:
+    if cell.cluster.storage == "memory":
+        return InMemory(lab, cell)
+    return (Storage if cell.cluster.devices == STORAGE_NODES else ManyDevices)(lab, cell)

@@ -1,0 +1,83 @@
+"""What memory storage can do for a cell, and what it takes. Pure."""
+
+from collections.abc import Iterator
+
+from swiftlab.model.errors import BadInput
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.policies import Policies
+from swiftlab.swift.rings import REPLICAS
+
+# For the objects that a load writes, beyond those that it preloads.
+ROOM_BYTES = 256 * 2**20
+ENTRY_BYTES = 2048
+# These filters send metadata after an object's body.
+FOOTER_FILTERS = ("encryption",)
+
+
+def _object_bytes(cell: Cell) -> int:
+    """The most that one object takes. A body of one repeated byte takes none."""
+    largest = max(size.size_max for size in cell.scenario.used_sizes())
+    return ENTRY_BYTES + largest * (cell.load.body == "random")
+
+
+def memory_limit_bytes(cell: Cell) -> int:
+    """What the stored objects may take. The uploads under way may take as much again."""
+    users = max(map(cell.most_users, range(len(cell.variants))))
+    writers = max(users * cell.scenario.writes, cell.scenario.container_concurrency)
+    objects = sum(cell.scenario.initial_files.values()) + REPLICAS * writers
+    return ROOM_BYTES * cell.scenario.writes + objects * _object_bytes(cell) * len(cell.variants)
+
+
+def _forgets_no_object(cell: Cell) -> bool:
+    """Whether the load never asks for an object that it wrote, which a change of storage would lose."""
+    mixes = [cell.scenario.profile_of(size) for size in cell.scenario.used_sizes()]
+    return not any(
+        delete or (read and (create or (update and cell.load.verify)))
+        for create, read, update, delete in mixes
+    )
+
+
+def _beyond_memory(plan: Plan, cell: Cell, policies: Policies) -> Iterator[str]:
+    """What a cell has that only real storage can serve."""
+    if outside := next((variant.name for variant in cell.variants if not variant.observed), None):
+        yield f"the existing cluster '{outside}'"
+    if not (policy := policies.named(cell.scenario.policy)).replicated:
+        yield f"the erasure-coded policy '{policy.name}'"
+    for variant in cell.variants:
+        sections = [*plan.proxy_conf.items(), *variant.settings.items()]
+        pipelines = [values["pipeline"] for name, values in sections if "pipeline" in values]
+        uses = {name.removeprefix("filter:"): values["use"] for name, values in sections if "use" in values}
+        for name in pipelines[-1].split():
+            if uses.get(name, name).rpartition("#")[2] in FOOTER_FILTERS:
+                yield f"the filter '{name}' of '{variant.name}'"
+
+
+def check(plan: Plan, policies: Policies) -> None:
+    for cell in plan.cells:
+        cluster, source = cell.cluster, plan.source
+        key = "cluster.storage" if cluster.storage == "memory" else "cluster.warm_on"
+        if cluster.uses_memory and (what := next(_beyond_memory(plan, cell, policies), None)):
+            raise BadInput(f"{source}: '{key}' is \"memory\", but {what} needs real storage.", "Remove it.")
+        if cluster.stands_in and not _forgets_no_object(cell):
+            raise BadInput(
+                f"{source}: '{key}' is \"memory\", but the load deletes objects, or reads those that it "
+                "creates. Real storage would not have them after the warm-up.",
+                "Remove it, or change the crud_profile.",
+            )
+        if plan.parallel and (cluster.storage == "real" or plan.mode_of(cell) == "solo"):
+            raise BadInput(
+                f"{source}: 'parallel' needs memory storage and a duet, or trials would interfere.",
+                'Set cluster.storage = "memory" and mode = "duet", or remove it.',
+            )
+        if plan.parallel and (isinstance(cell.load.rate, str) or cell.limits.generator_quota):
+            raise BadInput(
+                f"{source}: 'parallel' trials cannot share a rate in percent, or cpu.generator_quota.",
+                "Remove one or the other.",
+            )
+        if cluster.delay_ms and not cluster.uses_memory:
+            raise BadInput(
+                f"{source}: 'cluster.delay_ms' is for memory storage.",
+                'Set cluster.storage = "memory", or remove it.',
+            )
+        if not cluster.is_standing and not plan.observed:
+            raise BadInput(f"{source}: 'cluster.devices' is not for an existing cluster.", "Remove it.")
