@@ -41,7 +41,10 @@ def test_read_runs_fresh_proxies_inside_the_planned_limits(lab, launch, tmp_path
     assert (summary["format"], summary["status"]) == (1, "complete")
     assert {(c["errors"], c["verdict"]) for c in summary["comparisons"]} == {(0, "inconclusive")}
     assert all(c["low"] <= c["ratio"] <= c["high"] for c in summary["comparisons"])
-    assert all(None not in figures.values() for figures in summary["cells"][0]["tiers"].values())
+    tiers = summary["cells"][0]["tiers"].values()
+    unknown = {key for figures in tiers for key, value in figures.items() if value is None}
+    # Under cgroup v1, a recent kernel counts no container's use of the disk.
+    assert unknown in (set(), {"disk_read_bytes_per_s", "disk_write_bytes_per_s"})
     assert "PyPy" in RunFolder.open(folder).environment().images["proxy:pypy"].software["python"]
     assert not any(b"testpass" in path.read_bytes() for path in folder.rglob("*.*"))
     assert {path.lstat().st_uid for path in (tmp_path / "results").rglob("*")} == {os.getuid()}

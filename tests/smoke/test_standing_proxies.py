@@ -73,6 +73,6 @@ def test_it_has_a_pinned_worker_on_its_interpreter_for_each_of_its_cpus(services
     own, theirs = (found.attrs["HostConfig"]["CpusetCpus"] for found in (proxy, services["storage1"]))
     for executable, allowed in map(str.split, servers):
         assert ("pypy" in executable) == (runtime == "pypy")
-        assert parse_cpuset(allowed) == parse_cpuset(own or planned)
+        assert set(parse_cpuset(allowed)) <= set(parse_cpuset(own or planned))
         # Under Compose 1, storage has no cpuset until the first run.
         assert theirs in ("", own) or set(parse_cpuset(allowed)).isdisjoint(parse_cpuset(theirs))

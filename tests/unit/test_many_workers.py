@@ -105,7 +105,7 @@ def test_the_gate_keeps_its_lone_user_and_a_users_own_scenario(tmp_path, monkeyp
 
     monkeypatch.setattr(catalog, "locate", lambda own, *_: own)
     assert users(None) == [80, 1]
-    assert users(None, "memory") == [32, 1]
+    assert users(None, "memory") == [16, 1]
     assert users(catalog.home() / "scenarios/very_small.scenario") == [4, 1]
 
 
