@@ -1,6 +1,7 @@
 """Runs the real commands in this process, and saves runs for them to read."""
 
 import json
+import random
 import sys
 from contextlib import contextmanager
 
@@ -31,6 +32,8 @@ def command(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("threading.excepthook", None)
     monkeypatch.setattr(cli, "start_logging", lambda _: None)
+    # The seed orders the variants, and so decides which of them gets the simulated lab's luck.
+    monkeypatch.setattr("secrets.randbelow", random.Random(1).randrange)
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
