@@ -65,6 +65,15 @@ def test_a_number_of_trials_is_exact_and_has_the_usual_interval(run, text, words
     assert (summary["trials"], summary["stopping"]["level"], endings(summary)) == (4, 0.05, [])
 
 
+def test_the_command_lines_trials_beat_a_sweeps_most(run):
+    text = "presets.quick.trials = 4\nsweeps = [{overrides.user_count = [8], max_trials = 2}]"
+    assert run(text, "--trials", 5)["trials"] == 5
+
+
+def test_a_rate_that_was_not_kept_ends_its_cell(run):
+    assert endings(run("load.rate = 500")) == [(3, "invalid")]
+
+
 def test_a_precision_outlasts_the_verdict_and_beats_the_experiments_number(run, world):
     world.luck_spread = 0.015
     summary = run("presets.quick = {trials = 2, measure_s = 4}", "--precision", "2%")
@@ -146,6 +155,17 @@ def test_a_suite_shares_its_budget_and_passes_on_what_is_left(command, world, tm
         json.loads((tmp_path / f"out/{name}/summary.json").read_text()) for name in ("easy", "hard")
     )
     assert endings(easy) == [(3, "verdict")] and hard["trials"] > 5
+
+
+def test_a_suites_budget_is_spread_over_an_experiments_cells(command, world, tmp_path):
+    (tmp_path / "one.toml").write_text(
+        TWO + "presets.quick.trials = 8\nsweep.overrides.user_count = [4, 6, 8]"
+    )
+    (tmp_path / "suite.toml").write_text('experiments = ["one.toml"]')
+    began = world.now
+    assert command("run", "suite.toml", "--budget", "4m", "--out", "out")[0] == 0
+    counts = [count for count, _ in endings(json.loads((tmp_path / "out/one/summary.json").read_text()))]
+    assert world.now - began <= 240 and len(counts) == 3 and max(counts) - min(counts) <= 1
 
 
 @pytest.mark.parametrize(

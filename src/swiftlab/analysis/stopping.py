@@ -21,6 +21,7 @@ LASTING: tuple[ReasonCode, ...] = (
     "storage-errors",
     "served-too-little",
     "no-ratio",
+    "rate-not-kept",
 )
 # Their intervals do not allow for repeated looks.
 SPREADS = ("spread", "typical_deviation", "largest_deviation")
@@ -60,7 +61,9 @@ def why_enough(cell: Cell, analysis: Analysis) -> Why | None:
     """Why this cell needs no further trial, if it does not."""
     plan, summary = analysis.plan, analysis.summary
     leading = _leading(cell, summary.comparisons)
-    if leading and all(found.code in LASTING for found in leading):
+    # At a fixed rate a gate judges other metrics than the leading one.
+    void = [code for code in LASTING if code != "rate-not-kept" or not summary.gate]
+    if leading and all(found.code in void for found in leading):
         return "invalid"
     if precision := plan.stopping.precision:
         still = [found for found in leading if found.code not in LASTING]

@@ -21,6 +21,7 @@ from swiftlab.model.errors import BadInput
 # What reading a missing file raises, or one that has another shape than it should.
 UNREADABLE = (BadInput, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 SHIPPED_VARIANTS = Path(__file__).parents[3] / "scenarios/variants"
+SWIFT_CONF = Path(__file__).parents[3] / "swift-conf"
 CLOUD_FILES = list(map(".".join, product(("clouds", "secure", "clouds-public"), ("yaml", "yml", "json"))))
 
 
@@ -142,12 +143,21 @@ def _runtime(name: str, own: dict[str, Any]) -> str:
     return str(own.get("runtime") or read_toml(SHIPPED_VARIANTS / f"{parent}.toml")["runtime"])
 
 
+def _may_need_real(scenario: str) -> bool:
+    """Whether a gate might meet erasure coding or encryption. A false alarm costs only time."""
+    policies = read_text(SWIFT_CONF / "swift.conf").split("\n[")
+    return (
+        any("default" in own.lower() and "erasure_coding" in own for own in policies)
+        or "encryption" in read_text(SWIFT_CONF / "proxy-server.conf")
+        or bool(scenario and "policy" in read_text(Path(scenario)))
+    )
+
+
 def _on_memory_alone(command: str, *words: str) -> list[Need]:
     """The lab that a command needs if all of it is on memory storage. Nothing stands for the whole lab."""
     with suppress(*UNREADABLE):
         if command == "gate":
-            # It may be one that needs real storage.
-            if (scenario := _option(words, "--scenario", "")) and "policy" in read_text(Path(scenario)):
+            if _may_need_real(_option(words, "--scenario", "")):
                 return []
             storage = _option(words, "--storage", "memory")
             variants: Any = [_option(words, "--on", "cpython311")]

@@ -67,9 +67,9 @@ def _check_references(suite: Suite, plans: dict[str, Plan], path: Path) -> None:
 
 
 def _paced(plan: Plan, pace: Pace) -> Plan:
-    """The budget is the whole suite's, and a study that cannot stop early ignores the precision."""
+    """A study that cannot stop early ignores the precision. `_measure` gives each its share of a budget."""
     precision = pace.precision if studies.find(plan.study).stops_early else None
-    return with_pace(plan, Pace(trials=pace.trials, precision=precision))
+    return with_pace(plan, pace.model_copy(update={"precision": precision}))
 
 
 def plan_suite(

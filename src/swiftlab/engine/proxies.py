@@ -1,7 +1,7 @@
 """One fresh start of a cell's targets, with any further memcached servers and any Keystone that they need."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from swiftlab.backend import Member
@@ -11,6 +11,7 @@ from swiftlab.engine.lanes import Lane
 from swiftlab.engine.storage import storage_for
 from swiftlab.engine.targets import kind_of
 from swiftlab.engine.targets.target import Servers
+from swiftlab.model.cpus import CpuPlan
 from swiftlab.model.errors import LabError
 from swiftlab.model.plan import Cell
 from swiftlab.model.saved import Image
@@ -19,12 +20,12 @@ from swiftlab.model.saved import Image
 class Proxies:
     """One start, which several cells may share. `targets` has one for each variant, in the plan's order."""
 
-    def __init__(self, lab: Lab, cell: Cell, order: list[int], lane: Lane) -> None:
-        lab = replace(lab, clock=lane)
+    def __init__(self, lab: Lab, cells: Sequence[Cell], order: list[int], lane: Lane) -> None:
+        lab, cell = replace(lab, clock=lane), cells[0]
         self._lab, self.cell, self.order, self.lane = lab, cell, order, lane
-        self.storage = storage_for(lab, cell)
+        self.storage = storage_for(lab, cells)
         # Where they run now. A lane's proxies warm up on CPUs that storage leaves idle.
-        self.cpus = cell.cpus.model_copy(update={"proxy": (cell.cpus.proxy, *cell.lanes)[lane.place]})
+        self.cpus = cell.cpus_of_lane(lane.place)
         self.targets = [kind_of(variant)(lab, variant) for variant in cell.variants]
         self.servers = Servers()
         # Whether another cell may follow on them.
@@ -55,11 +56,10 @@ class Proxies:
         for index in self.order:
             self.targets[index].await_start(cell.cpus, cell.workers(index))
 
-    def move_home(self) -> None:
-        """Puts them on the CPUs on which the plan measures."""
-        for target in self.targets if self.cpus != self.cell.cpus else ():
-            target.move(self.cell.cpus.proxy)
-        self.cpus = self.cell.cpus
+    def move(self, cpus: CpuPlan) -> None:
+        for target in self.targets if self.cpus.proxy != cpus.proxy else ():
+            target.move(cpus.proxy)
+        self.cpus = cpus
 
     def members(self) -> list[Member]:
         return [member for target in self.targets for member in target.members]

@@ -180,7 +180,7 @@ class Rig:
         self.proxies.set_paused(True)
         self.lane.take_turn()
         self.proxies.set_paused(False)
-        self.proxies.move_home()
+        self.proxies.move(self.cell.cpus)
         self._phase = "taking its turn"
         self.monitor.sample()
 
@@ -220,6 +220,9 @@ class Rig:
         self.proxies.set_paused(False)
         self.limit_proxies(None)
         self.backend.lift_quotas()
+        # That reaches only the standing containers.
+        for server in self.proxies.storage.own() if self.cell.limits.storage_quota else ():
+            self.backend.limit(server, None)
         self.turn_over(self.everyone)
 
     def measure(

@@ -38,12 +38,15 @@ class _Starter:
             self._prepared_for = needs
         if not proxies.servers.caches:
             _start(run, proxies, cell)
+        # An earlier cell may have left every lane's proxies on the CPUs where it measured.
+        proxies.move(cell.cpus_of_lane(lane.place))
         lane.meet()
 
     def __call__(self, number: int, indexes: list[int], lane: Lane) -> None:
         run, first = self._run, self._run.plan.cells[indexes[0]]
         taken = self._take_warm and run.shelf.take(first, number)
-        proxies = taken or Proxies(run.lab, first, run.plan.start_order(number), lane)
+        cells = [run.plan.cells[index] for index in indexes]
+        proxies = taken or Proxies(run.lab, cells, run.plan.start_order(number), lane)
         proxies.lane, proxies.reused = lane, len(indexes) > 1 or run.shelf.wants(first, number)
         try:
             for at, index in enumerate(indexes):
@@ -74,7 +77,7 @@ def on_fresh_proxies(run: Run, trial: CellTrial, take_warm: bool = False) -> Non
 def on_spare_proxies(run: Run, at: int, job: Callable[[Proxies], Found]) -> Found:
     """Gives a job a start of its own for a cell, so that nothing which it does to them can reach a trial."""
     cell = run.plan.cells[at]
-    proxies = Proxies(run.lab, cell, run.plan.start_order(0), Lane(run.lab.clock))
+    proxies = Proxies(run.lab, [cell], run.plan.start_order(0), Lane(run.lab.clock))
     try:
         run.events.begin_trial(at, 0)
         run.events.show("preparing the cluster", "")

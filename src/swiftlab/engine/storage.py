@@ -39,12 +39,12 @@ def _rings(nodes: Sequence[str], port_step: int, count: int) -> Rings:
     return {kind: ring(kind) for kind in PORTS} | dict.fromkeys(of_policies, ring("object"))
 
 
-def _start_in_memory(lab: Lab, cell: Cell, images: Mapping[str, Image]) -> tuple[Member, Rings]:
-    nodes = range(STORAGE_NODES)
+def _start_in_memory(lab: Lab, cells: Sequence[Cell], images: Mapping[str, Image]) -> tuple[Member, Rings]:
+    cell, nodes = cells[0], range(STORAGE_NODES)
     settings = {
         "address": "0.0.0.0",
         "ports": {port + node * PORT_STEP: kind for kind, port in PORTS.items() for node in nodes},
-        "limit_bytes": memory_limit_bytes(cell),
+        "limit_bytes": max(map(memory_limit_bytes, cells)),
         "delay_s": cell.cluster.delay_ms / 1000,
         "policies": {policy.index: policy.name for policy in storage_policies().every},
     }
@@ -62,13 +62,14 @@ class Storage:
     # Whether its accounts are not the standing cluster's. Their facts must then stay out of that memcached.
     apart: ClassVar[bool] = False
 
-    def __init__(self, lab: Lab, cell: Cell) -> None:
-        self.lab, self.cell = lab, cell
+    def __init__(self, lab: Lab, cells: Sequence[Cell]) -> None:
+        # The cells that share these proxies, and so have one shape of cluster.
+        self.lab, self.cells, self.cell = lab, cells, cells[0]
         # None for the standing rings.
         self.rings: Rings | None = None
         # Memory storage that holds the objects until the proxies are warm.
         self.stand_in: Member | None = None
-        self._ring = storage_policies().named(cell.scenario.policy).ring
+        self._ring = storage_policies().named(self.cell.scenario.policy).ring
 
     def nodes(self) -> list[Member]:
         return self.lab.backend.members("storage")
@@ -100,7 +101,7 @@ class Storage:
         """Gets `rings` ready for the proxies."""
         if self.cell.cluster.stands_in:
             real = self.rings or self.lab.backend.standing_rings()
-            self.stand_in, own = _start_in_memory(self.lab, self.cell, images)
+            self.stand_in, own = _start_in_memory(self.lab, self.cells, images)
             self.rings = real | {self._ring: own[self._ring], REAL_RING: real[self._ring]}
 
     def hand_over(self, proxies: Sequence[Member]) -> None:
@@ -149,10 +150,10 @@ class InMemory(Storage):
         self.lab.backend.pin(self.lab.backend.runner, cell.cpus.support)
 
     def start(self, images: Mapping[str, Image]) -> None:
-        self._server, self.rings = _start_in_memory(self.lab, self.cell, images)
+        self._server, self.rings = _start_in_memory(self.lab, self.cells, images)
 
 
-def storage_for(lab: Lab, cell: Cell) -> Storage:
-    if cell.cluster.storage == "memory":
-        return InMemory(lab, cell)
-    return (Storage if cell.cluster.devices == STORAGE_NODES else ManyDevices)(lab, cell)
+def storage_for(lab: Lab, cells: Sequence[Cell]) -> Storage:
+    if cells[0].cluster.storage == "memory":
+        return InMemory(lab, cells)
+    return (Storage if cells[0].cluster.devices == STORAGE_NODES else ManyDevices)(lab, cells)

@@ -18,6 +18,7 @@ from swiftlab.model.policies import Policies
 from swiftlab.model.scenario import NO_LOAD, Scenario
 from swiftlab.model.settings import ClusterShape, Limits, StorageKind
 from swiftlab.model.suite import Suite
+from swiftlab.swift.paste_config import footer_filters
 
 
 @dataclass(frozen=True)
@@ -209,5 +210,5 @@ def load_gate(
     if scenario is not None:
         own_users = _with(inputs, overrides=Overrides(), min_users_per_worker=0)
         inputs = replace(own_users, scenario=read_scenario(scenario))
-    needs_real = not inputs.policies.named(inputs.scenario.policy).replicated
+    needs_real = not inputs.policies.named(inputs.scenario.policy).replicated or footer_filters(proxy_conf())
     return _on_real_storage(inputs) if storage == "real" or (needs_real and not storage) else inputs

@@ -151,6 +151,9 @@ class Cell(Frozen):
         cluster = self.cluster.model_dump(exclude={"warm_on"})
         return repr((variants, self.cpus.proxy, cluster, self.operations, number))
 
+    def cpus_of_lane(self, place: int) -> CpuPlan:
+        return self.cpus.model_copy(update={"proxy": (self.cpus.proxy, *self.lanes)[place]})
+
     def workers(self, variant: int) -> int:
         settings = self.variants[variant].settings
         places = ("DEFAULT", "set workers"), ("app:proxy-server", "set workers"), ("DEFAULT", "workers")
@@ -270,7 +273,9 @@ class Plan(Frozen):
 
     def trials(self, cell: Cell) -> int:
         """How many a cell needs, which is the most that it may have unless it has ended."""
-        most = min(self.timing.trials, cell.max_trials or self.timing.trials)
+        # The command line beats the experiment.
+        own = None if self.pace.trials or self.pace.precision else cell.max_trials
+        most = min(self.timing.trials, own or self.timing.trials)
         return cell.ending.trials if cell.ending else most
 
     def ended(self, endings: Mapping[int, Ending]) -> "Plan":
@@ -318,7 +323,7 @@ class Plan(Frozen):
     def first_batch(self, starts: Starts) -> Starts:
         """The first of these starts, and the later ones of the same cells that can warm up beside it."""
         indexes = starts[0][1]
-        cell = self.cells[indexes[0]]
+        cell = min((self.cells[at] for at in indexes), key=lambda own: len(own.lanes))
         # Emptying real storage between two cells would take another lane's objects.
         lanes = len(cell.lanes) if len(indexes) == 1 or cell.cluster.storage == "memory" else 0
         return [start for start in starts if sorted(start[1]) == sorted(indexes)][: 1 + lanes]

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Cell, Plan
 from swiftlab.model.policies import Policies
+from swiftlab.swift.paste_config import footer_filters
 from swiftlab.swift.rings import REPLICAS
 
 # For the objects that a load writes, beyond those that it preloads.
 ROOM_BYTES = 256 * 2**20
 ENTRY_BYTES = 2048
-# These filters send metadata after an object's body.
-FOOTER_FILTERS = ("encryption",)
 
 
 def _object_bytes(cell: Cell) -> int:
@@ -44,12 +43,8 @@ def _beyond_memory(plan: Plan, cell: Cell, policies: Policies) -> Iterator[str]:
     if not (policy := policies.named(cell.scenario.policy)).replicated:
         yield f"the erasure-coded policy '{policy.name}'"
     for variant in cell.variants:
-        sections = [*plan.proxy_conf.items(), *variant.settings.items()]
-        pipelines = [values["pipeline"] for name, values in sections if "pipeline" in values]
-        uses = {name.removeprefix("filter:"): values["use"] for name, values in sections if "use" in values}
-        for name in pipelines[-1].split():
-            if uses.get(name, name).rpartition("#")[2] in FOOTER_FILTERS:
-                yield f"the filter '{name}' of '{variant.name}'"
+        for name in footer_filters(plan.proxy_conf, variant.settings):
+            yield f"the filter '{name}' of '{variant.name}'"
 
 
 def check(plan: Plan, policies: Policies) -> None:

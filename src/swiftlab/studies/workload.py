@@ -7,6 +7,7 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,7 +99,8 @@ def _compare(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> I
 def _readings(plan: Plan, cell: Cell, trials: Sequence[Trial], variant: int) -> list[Reading]:
     name, times = cell.variants[variant].name, _values(trials, variant, "wall_time")
     counts = {figure: _values(trials, variant, figure) for figure in COUNTS}
-    found = [readings.reading(cell, name, figure, each, "") for figure, each in counts.items() if each]
+    method = partial(intervals.mean_interval, level=plan.stopping.level)
+    found = [readings.reading(cell, name, figure, own, "", method) for figure, own in counts.items() if own]
     if intervals.has_spread(times):
         step = resolution.of_workload(trials, variant, "wall_time", plan.measure_s(cell))
         largest = max(map(abs, intervals.deviations(times)))

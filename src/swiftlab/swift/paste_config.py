@@ -98,3 +98,11 @@ def without_effect(settings: Conf, conf: Conf, swift: str | None = None) -> Iter
         for key in values:
             if why := _why_ignored(section, key, conf):
                 yield f"Swift ignores '{key}' in [{section}], since {why}"
+
+
+def footer_filters(*layers: Conf) -> list[str]:
+    """The pipeline's filters that send metadata after an object's body, which memory storage cannot take."""
+    sections = [section for layer in layers for section in layer.items()]
+    pipelines = [values["pipeline"] for _, values in sections if "pipeline" in values]
+    uses = {name.removeprefix("filter:"): values["use"] for name, values in sections if "use" in values}
+    return [name for name in pipelines[-1].split() if uses.get(name, name).rpartition("#")[2] == "encryption"]
