@@ -14,19 +14,18 @@ if MYPY:
 
     App = Callable[[Any, Any], Any]
 
-# In lumps, and with few looks at the clock. Each look is a system call and each burn cools the caches,
-# and those costs would fall outside the timed part.
-BURN_EVERY = 16
+# Few looks at the clock, since each is a system call.
 SPIN = 20000
 # Python 2 has only time.clock, which on Linux is the same clock.
 cpu_clock = getattr(time, "process_time", None) or vars(time)["clock"]  # type: Callable[[], float]
 
 
 class Planted(object):
-    def __init__(self, app, share):
-        # type: (App, float) -> None
+    def __init__(self, app, share, every):
+        # type: (App, float, int) -> None
         self.app = app
         self.share = share
+        self.every = every
         self.burnt = 0.0
         self.origin = cpu_clock()
         self.requests = 0
@@ -46,11 +45,11 @@ class Planted(object):
     def __call__(self, environ, start_response):
         # type: (Any, Any) -> Any
         self.requests += 1
-        if self.requests % BURN_EVERY == 0:
+        if self.requests % self.every == 0:
             self.burn()
         return self.app(environ, start_response)
 
 
-def filter_factory(global_conf, share="0.1", **local_conf):
-    # type: (Any, str, **str) -> Callable[[App], App]
-    return lambda app: Planted(app, float(share))
+def filter_factory(global_conf, share="0.1", every="16", **local_conf):
+    # type: (Any, str, str, **str) -> Callable[[App], App]
+    return lambda app: Planted(app, float(share), int(every))
