@@ -1,11 +1,15 @@
 """Memory storage, rings of many devices and trials side by side, on the simulated lab."""
 
+import json
+import shutil
+
 import pytest
 from support.lab import read_summary
 from support.simulated import Speed
 from support.synthetic import SCENARIO, host, plan_from, write_experiment
 
 import swiftlab
+from swiftlab.app import needs
 from swiftlab.app.plans import make_plan
 from swiftlab.inputs import catalog
 from swiftlab.model.errors import BadInput
@@ -77,6 +81,7 @@ def test_a_warm_up_in_memory_is_quicker_and_the_measurement_is_on_real_storage(r
     served = sum(summary["comparisons"][0][key] for key in ("variant_value", "baseline_value"))
     assert cell["tiers"]["storage"]["cores"] == pytest.approx(served * 0.02, rel=0.02) and cell["quota"] < 0.1
     assert cell["variants"][1]["warm_up"]["shape"] == "warm-up"
+    assert "understate a JIT's gain" in run.output
 
 
 @pytest.mark.parametrize("storage", [WARM_ON, MEMORY])
@@ -106,6 +111,37 @@ def test_parallel_trials_are_measured_at_once_each_on_its_own_cpu(run):
 def test_cells_that_share_proxies_keep_in_step_across_lanes(run):
     summary, _ = run(MEMORY + "parallel = true\nshare_proxies = true\nsweep.overrides.user_count = [8, 16]")
     assert summary["trials"] == 8 and {c["verdict"] for c in summary["comparisons"][:2]} == {"better"}
+
+
+def test_parallel_trials_go_back_to_their_own_cpus_after_a_cell_that_took_turns(run):
+    run(MEMORY + "parallel = true\nshare_proxies = true\nsweep.overrides.object_size = [1048576, 4096]")
+    places = [trial.proxies[0].cpuset for trial in swiftlab.open_run("out").trials]
+    assert places == ["0"] * 4 + ["0", "1"] * 2
+
+
+def test_a_quota_on_memory_storage_ends_with_its_cell(run, world):
+    seen = []
+    world.when(
+        lambda: seen.extend(
+            (world.now, box.quota) for box in world.boxes.values() if box.member.name == "storage"
+        ),
+        None,
+    )
+    run(MEMORY + "share_proxies = true\nsweeps = [{cpu.storage_quota = [0.5]}, {cpu.quota = ['off']}]")
+    for trial, (start, end) in zip(swiftlab.open_run("out").trials, windows(), strict=True):
+        assert (0.5 in {quota for now, quota in seen if start <= now <= end}) == (trial.cell == 0)
+
+
+def test_shared_memory_storage_has_room_for_the_largest_cell(run, world, monkeypatch):
+    limits, start = [], world.start_server
+
+    def note(name, image, cpus, words):
+        limits.append(json.loads(words[1])["limit_bytes"])
+        return start(name, image, cpus, words)
+
+    monkeypatch.setattr(world, "start_server", note)
+    run(MEMORY + "share_proxies = true\nsweep.overrides.initial_files = [10, 5000]")
+    assert min(limits) >= 2 * 10_000 * 2048
 
 
 @pytest.mark.parametrize("fault", ["crash", "interrupt"])
@@ -192,3 +228,29 @@ def test_the_articles_claims_are_measured_on_real_storage(name):
     for preset in "smoke", "quick", "full", "paper":
         cells = make_plan(catalog.load(name), preset, host(2), 1).cells
         assert all(cell.cluster.is_standing for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "edits"),
+    [
+        ("proxy-server.conf", {" proxy-logging proxy-server": " encryption proxy-server"}),
+        ("swift.conf", {"default = yes": "", "name = ec": "name = ec\ndefault = yes"}),
+    ],
+)
+def test_the_gate_uses_real_storage_where_swift_conf_needs_it(tmp_path, monkeypatch, name, edits):
+    for folder in "swift-conf", "scenarios", "images/extras":
+        shutil.copytree(catalog.home() / folder, tmp_path / folder)
+    monkeypatch.setattr(catalog, "home", lambda: tmp_path)
+    monkeypatch.setattr(catalog, "locate", lambda variant, *_: variant)
+    monkeypatch.setattr(needs, "SWIFT_CONF", tmp_path / "swift-conf")
+
+    def in_memory():
+        cluster = catalog.load_gate(tmp_path, "a", "b", "cpython", None).experiment.cluster
+        launched = needs.MEMORY_STORAGE in needs.needs_of("swiftlab", "gate", "a", "b")
+        return [cluster.uses_memory, launched]
+
+    assert in_memory() == [True] * 2
+    for old, new in edits.items():
+        path = tmp_path / "swift-conf" / name
+        path.write_text(path.read_text().replace(old, new))
+    assert in_memory() == [False] * 2

@@ -18,6 +18,7 @@ def storage(cluster: ClusterShape) -> Iterator[str]:
         yield f"Memory storage stands in for Swift's own{delay}, so the figures are of the proxy alone."
     if cluster.stands_in:
         yield f"The proxies warm up on memory storage{delay}, and are measured on Swift's own storage nodes."
+        yield "That can understate a JIT's gain: in our checks, PyPy's ratio was about 7% lower."
     if cluster.devices != STORAGE_NODES:
         yield f"The rings have {cluster.devices:,} devices."
 
