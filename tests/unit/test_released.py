@@ -51,7 +51,7 @@ def test_the_plan_of_a_shipped_experiment(name, monkeypatch):
             monkeypatch.setattr(planner, "_with_users", lambda cell, _: cell)
         plan = planned(name, preset, int(cpus))
         # Its 10 MB READs had one trial fewer.
-        if (name, preset) == ("sizes", "quick"):
+        if name == "sizes" and preset in ("smoke", "quick"):
             cells = [*plan.cells[:3], plan.cells[3].model_copy(update={"max_trials": 3}), *plan.cells[4:]]
             plan = plan.model_copy(update={"cells": tuple(cells)})
         # A plan that now stops early had a fixed number of trials.
