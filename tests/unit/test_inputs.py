@@ -167,7 +167,8 @@ def test_a_sweep_can_lengthen_its_own_windows(tmp_path):
 
 @pytest.mark.parametrize("share", ["true", "false"])
 def test_a_sweep_can_have_fewer_trials(tmp_path, share):
-    text = f"share_proxies = {share}\n{HEAD}[variants.pypy]\n[[sweeps]]\noverrides.user_count = [1]\n"
+    text = f"share_proxies = {share}\npresets.quick.trials = 6\n{HEAD}[variants.pypy]\n"
+    text += "[[sweeps]]\noverrides.user_count = [1]\n"
     plan = plan_from(tmp_path, text + "[[sweeps]]\noverrides.user_count = [2]\nmax_trials = 2")
     numbers = [[number for number, cells in plan.starts() if cell in cells] for cell in (0, 1)]
     assert numbers == [list(range(plan.timing.trials)), [0, 1]]
