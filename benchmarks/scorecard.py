@@ -32,7 +32,7 @@ HEADLINES = {
 
 def _notes(claim: ClaimResult) -> str:
     """What the table's numbers do not say: why a part was not judged, and what decides its answer."""
-    notes = [f"It is {part.verdict}, as {part.reason}." for part in claim.parts if not part.judged]
+    notes = [f"One part was not judged ({part.reason})." for part in claim.parts if not part.judged]
     notes += [part.caveat for part in claim.parts if part.caveat]
     return f"- **`{claim.id}`.** {literal(' '.join(dict.fromkeys(notes)))}" if notes else ""
 
