@@ -103,9 +103,7 @@ def runner(scratch: Path, count: int) -> bool:
     logs, end_s = [RecordLog(scratch / f"records{n}") for n in (0, 1)], START_S + SECONDS
     constant, records = warm_up(logs, count), [log.since() for log in logs]
     with stage("Calibrating"):
-        quota.first_guess(
-            telemetry(), records, [(end_s - SECONDS / 4, end_s)] * 2, plan.cells[0].cpus, "duet"
-        )
+        quota.first_guess(telemetry(), records, [(end_s - SECONDS / 4, end_s)] * 2, plan.cells[0], "duet")
     with stage("Choosing the rate"):
         served_in(records[0], [(START_S, end_s)])
     trial = Trial(

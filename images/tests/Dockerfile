@@ -8,7 +8,7 @@ COPY images/tests/requirements.txt loadgen/Cargo.toml loadgen/Cargo.lock /usr/li
 # The last three lines compile the libraries, which would otherwise take most of `scripts/test --quick`.
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-        cargo chromium-headless-shell docker-cli docker-compose fonts-dejavu-core libssl-dev pkg-config \
+        cargo chromium-headless-shell docker-cli docker-compose fonts-dejavu-core libssl-dev openssh-client pkg-config \
         rust-clippy rustfmt shellcheck \
  && rm -rf /var/lib/apt/lists/* && apt-get clean \
  && cd /usr/lib/swiftlab/build && pip install --no-deps --no-compile -r requirements.txt && pip check \

@@ -9,3 +9,4 @@
 . "$ROOT/scripts/lib/cluster.sh"
 . "$ROOT/scripts/lib/mounts.sh"
 . "$ROOT/scripts/lib/runner.sh"
+. "$ROOT/scripts/lib/tunnels.sh"

@@ -140,15 +140,18 @@ describe_cluster() {
     } | cksum
 }
 
+# The runner builds every variant but the standing proxies' two.
+build_storage_variant() {
+    [ "$SWIFTLAB_STORAGE_VARIANT" != cpython ] || return 0
+    make_runner build "$SWIFTLAB_STORAGE_VARIANT"
+    follow_runner >&2
+}
+
 start_cluster() {
     local service state note=/dev/shm/started-as
     refuse_paused
     await_unpaused
-    # The runner builds every variant but the standing proxies' two.
-    if [ "$SWIFTLAB_STORAGE_VARIANT" != cpython ]; then
-        make_runner build "$SWIFTLAB_STORAGE_VARIANT"
-        follow_runner >&2
-    fi
+    build_storage_variant
     if cluster_is_up; then
         [ "$(describe_cluster)" != "$(docker exec "$(container_of storage1)" cat $note 2>/dev/null)" ] || return 0
     else

@@ -7,6 +7,8 @@ VARIABLES=(-e SWIFTLAB_LAUNCHED=1 -e "SWIFTLAB_USER_HOME=${HOME:-}")
 NETWORK=lab
 # With memory storage, only the runtimes in $IMAGES are built, and of the cluster only memcached is started.
 STORAGE=real IMAGES=''
+# With a rig nothing is started here. Each of its engines behind SSH has a line, which begins with a newline.
+TUNNELS=''
 # SELinux would deny a container the user's folders, and relabelling would change them for good.
 UNLABELLED=(--security-opt label=disable)
 
@@ -57,6 +59,7 @@ meet_need() {
         network) NETWORK=$2 ;;
         storage) STORAGE=$2 ;;
         image) IMAGES+=" $2" ;;
+        tunnel) TUNNELS+=$'\n'$2 ;;
     esac
 }
 
@@ -67,7 +70,7 @@ meet_needs() {
     # Variables go by name alone, which keeps their values off Docker's command line.
     for name in $(compgen -e ST_; compgen -e OS_; compgen -e AWS_); do offered+=(-e "$name"); done
     while [ ${#MOUNTS[@]} != "$mounted" ]; do
-        mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}") IMAGES=''
+        mounted=${#MOUNTS[@]} VARIABLES=("${given[@]}") IMAGES='' TUNNELS=''
         docker run --rm --network none --log-driver none --workdir "$PWD" "${MOUNTS[@]}" \
             --volume "$ROOT/src:/lab/src:ro" --volume "$ROOT/scenarios:/lab/scenarios:ro" \
             --volume "$ROOT/swift-conf:/lab/swift-conf:ro" \

@@ -86,15 +86,31 @@ fit_runner() {
     fi
 }
 
+# Usage: prepare_for_rig BUILDS ARGUMENT...   This machine only builds the images.
+prepare_for_rig() {
+    VARIABLES+=(-e "SWIFTLAB_STORAGE_VARIANT=$SWIFTLAB_STORAGE_VARIANT")
+    open_tunnels
+    COMPOSE_FILES+=(-f "$ROOT/compose.host.yaml")
+    $1 || return 0
+    have_image "$SWIFTLAB_IMAGES-swift:pypy" || check_input "${@:2}"
+    build_lab
+    build_storage_variant
+    VARIABLES+=(-e "SWIFTLAB_MEMCACHED_BASE=$SWIFTLAB_MEMCACHED_BASE")
+}
+
 # Usage: launch COMMAND [ARGUMENT...]
 launch() {
     local argument reads_inputs=false needs_cluster=false examines=false has_lab=false
     case $1 in
         run | profile | gate | bisect | capacity | serve) reads_inputs=true needs_cluster=true ;;
         doctor) examines=true ;;
+        rig) reads_inputs=true; [ "${2:-}" != up ] || needs_cluster=true ;;
     esac
     for argument; do
-        case $argument in --help | -h | --dry-run | --stop) needs_cluster=false examines=false ;; esac
+        case $argument in
+            --help | -h | --dry-run | --stop) needs_cluster=false examines=false ;;
+            --hosts | --hosts=*) reads_inputs=true ;;
+        esac
     done
 
     mount_arguments "$@"
@@ -102,13 +118,16 @@ launch() {
         preflight
         refuse_second_run
         # A comparison of two Swifts, or a user's file, may need less than the whole lab, which only the runner can tell.
-        case "$* " in "gate "* | "bisect "* | "capacity "* | *" --against"* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
+        case "$* " in "gate "* | "bisect "* | "capacity "* | "rig "* | *" --against"* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
     else
         if $examines; then preflight --notes; fi
         build_runner
     fi
     if $reads_inputs; then meet_needs swiftlab "$@"; fi
-    if $needs_cluster && [ "$STORAGE" = memory ]; then
+    if [ "$STORAGE" = rig ]; then
+        prepare_for_rig $needs_cluster "$@"
+        needs_cluster=false
+    elif $needs_cluster && [ "$STORAGE" = memory ]; then
         start_for_memory_storage "$@"
     elif $needs_cluster; then
         cluster_is_up || check_input "$@"

@@ -11,7 +11,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -214,7 +214,8 @@ class World:
 
     reaches_outside = False
 
-    def __init__(self, shared):
+    def __init__(self, shared, standing=STANDING):
+        self._tiers = standing
         self.shared, self.now, self.wall_ahead_s, self.driver_clock_ahead_s = shared, 1000.0, 1.7e9, 0
         self.speeds, self.storage_s, self.generator_s = {}, 0.003, 0.0001
         self.memory_s, self.devices, self.luck_spread = 0.0001, {}, 0.003
@@ -228,8 +229,9 @@ class World:
         self.boxes, self.started, self.drivers, self._faults = {}, [], [], []
         self.draws, self._luck, self._ids = np.random.default_rng(1), random.Random(1), itertools.count()
         self._busy_s, self._began = defaultdict(float), self.now
-        self.standing = {name: self._add(name, tier) for tier, names in STANDING.items() for name in names}
+        self.standing = {name: self._add(name, tier) for tier, names in standing.items() for name in names}
         self.runner = self.standing["runner"].member
+        self.generators = [replace(self.runner, name="generator")]
 
     def lab(self):
         clock = SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now + self.wall_ahead_s)
@@ -272,9 +274,21 @@ class World:
         users.proxy.worker_cpu_s += work * shares * users.proxy.costs_s
         users.proxy.worker_served += work * shares
         self._use(users.proxy, work * cost_s)
-        self._use(self.standing["runner"], work * self.generator_s)
+        self._charge(work)
         for server in servers:
             self._use(server, work * server_s / len(servers))
+
+    def _charge(self, work):
+        self._use(self.standing["runner"], work * self.generator_s)
+
+    def _room(self, nodes):
+        """The most requests a second that all but the proxies allow."""
+        runner = self.standing["runner"]
+        return min(
+            len(runner.cpus) / (self.storage_s + self.generator_s),
+            *(0 if node.paused else len(nodes) * (node.quota or math.inf) / self.storage_s for node in nodes),
+            (runner.quota or math.inf) / self.generator_s,
+        )
 
     def _work(self, seconds):
         for box in (box for box in self._running() if box.member.tier == "proxy"):
@@ -283,7 +297,7 @@ class World:
             box.mood = self._luck.gauss(1, self.wobble) if self.wobble else 1
             if box.reloads and box.reloads[0] <= self.now:
                 box.rings, box.reloads = box.reloads[1], None
-        nodes, runner = [self.standing[name] for name in STANDING["storage"]], self.standing["runner"]
+        nodes, runner = [self.standing[name] for name in self._tiers["storage"]], self.standing["runner"]
         busy = [users for users in self.drivers if len(users.sent) and not users.proxy.paused]
         sharing = Counter(users.proxy.cpus for users in busy)
         # A proxy on the other tiers' CPUs gets what they leave.
@@ -301,11 +315,7 @@ class World:
             server = users.proxy.rings["object"]
             assert server.member.id in self.boxes
             self._serve(users, wanted.pop(users), seconds, [server], self.memory_s)
-        room = min(
-            len(runner.cpus) / (self.storage_s + self.generator_s),
-            *(0 if node.paused else len(nodes) * (node.quota or math.inf) / self.storage_s for node in nodes),
-            (runner.quota or math.inf) / self.generator_s,
-        )
+        room = self._room(nodes)
         for place, users in enumerate(sorted(wanted, key=wanted.get) if room else ()):
             rate = min(wanted[users], room / (len(wanted) - place))
             room -= rate
@@ -330,7 +340,7 @@ class World:
         return {r: Image(name=r, id=f"sha256:{r}", base="none", build=builds.get(r, {})) for r in wanted}
 
     def members(self, tier):
-        for box in (boxes := [self.standing[name] for name in STANDING[tier]]):
+        for box in (boxes := [self.standing[name] for name in self._tiers[tier]]):
             box.require_unpaused()
             if box.fate:
                 raise LabError(f"{box.member.name} is not running.", "Start it.", "crash")
@@ -437,6 +447,9 @@ class World:
             | idle
             | {"disk_free_bytes": self.free_disk}
         )
+
+    def snapshot(self, cpus):
+        return nullcontext(0.0)
 
     def spare_memory(self):
         return self.free_memory - self.proxy_bytes * sum(

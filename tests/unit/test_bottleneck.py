@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 from support.synthetic import END, PAIR, START, closed_loop, plan_from, steady_telemetry
@@ -55,9 +56,9 @@ def test_throttling_counts_for_the_generator_alone(tmp_path, tier, source, perio
 
 
 def guess(mode, cpus=2, **telemetry):
-    plan = plan_cpus([[cpu] for cpu in range(cpus)])
+    cell = SimpleNamespace(cpus=plan_cpus([[cpu] for cpu in range(cpus)]), variants=())
     records, late = [closed_loop(100), closed_loop(200)], [(START, START + 4)] * 2
-    return quota.first_guess(steady_telemetry((0.5, 0.5), **telemetry), records, late, plan, mode)
+    return quota.first_guess(steady_telemetry((0.5, 0.5), **telemetry), records, late, cell, mode)
 
 
 def test_the_first_guess_leaves_storage_room():

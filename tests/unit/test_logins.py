@@ -217,7 +217,7 @@ def test_a_variant_takes_only_a_cloud_that_has_its_auth_url(swift, monkeypatch, 
 
 def test_the_lab_gets_as_many_tokens_as_it_asks_for(swift, monkeypatch):
     swift.front = lambda _: setattr(swift, "token", f"t0ken-{len(swift.logins)}")
-    monkeypatch.setattr(account, "KEYSTONE_PORT", swift.server_port)
+    monkeypatch.setattr(account.ports, "KEYSTONE", swift.server_port)
     monkeypatch.setattr(account, "KEY", KEY)
     member = SimpleNamespace(address="127.0.0.1")
     target = account.log_in_with_keystone(member, member, tokens=3)

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swiftlab.analysis import hosts
+from swiftlab.analysis.hosts import Pool, spare_cores, tier_cores
 from swiftlab.model.plan import Cell
 from swiftlab.model.saved import Span, Telemetry, Tier, Window, proxy_source
 from swiftlab.model.summary import Bottleneck
 
-SUPPORT_TIERS: tuple[Tier, ...] = ("generator", "storage", "memcached")
 # Strict, since whatever share of its allowance a proxy leaves unused goes straight into the ratio.
 PROXY_SATURATED = 0.95
 SATURATED = 0.90
 DISK_SATURATED = 0.80
+# Lower, since a link carries small packets less well than the large ones that it was measured with.
+LINK_SATURATED = 0.80
+# Each loss stalls a request for a fifth of a second or more.
+LOSSY = 0.01
 MEMCACHED_THREADS = 4
 
 
@@ -28,6 +33,9 @@ class Pressure:
     memcached: float
     disk: float
     keystone: float = 0
+    # On a rig, each with its host: the fullest link's share, and the largest share of segments sent again.
+    link: tuple[float, str] = (0, "")
+    loss: tuple[float, str] = (0, "")
 
     def bottleneck(self) -> Bottleneck:
         if math.isnan(self.proxy + self.storage):
@@ -44,6 +52,8 @@ class Pressure:
             return fullest
         if self.proxy >= PROXY_SATURATED:
             return "proxy"
+        if self.link[0] >= LINK_SATURATED or self.loss[0] >= LOSSY:
+            return "network"
         return "disk" if self.disk >= DISK_SATURATED else "none"
 
     def evidence(self) -> str:
@@ -56,22 +66,13 @@ class Pressure:
             return f"Swift's CPU counters could not be read{own}"
         disk = "" if math.isnan(self.disk) else f"; the disk was {self.disk:.0%} busy"
         keystone = f" Keystone {self.keystone:.0%}," if self.keystone else ""
+        link = f"; the fullest link, that of {self.link[1]}, was {self.link[0]:.0%} full" * bool(self.link[1])
+        loss = f"; {self.loss[1]} sent {self.loss[0]:.1%} of its segments again" * (self.loss[0] >= LOSSY)
         return (
             f"the least busy proxy used {self.proxy:.0%} of its CPU allowance, storage {self.storage:.0%},"
-            f"{keystone} the generator {self.generator:.0%} and memcached {self.memcached:.0%}{disk}"
+            f"{keystone} the generator {self.generator:.0%} and memcached {self.memcached:.0%}"
+            f"{disk}{link}{loss}"
         )
-
-
-def support_tiers(cell: Cell) -> tuple[Tier, ...]:
-    return (*SUPPORT_TIERS, "keystone") if any(v.keystone for v in cell.variants) else SUPPORT_TIERS
-
-
-def tier_cores(telemetry: Telemetry, tier: Tier, spans: list[Span]) -> float:
-    return sum(telemetry.rate(f"{source}.cpu_s", spans) for source in telemetry.sources(tier))
-
-
-def spare_cores(telemetry: Telemetry, side: str, spans: list[Span]) -> float:
-    return telemetry.rate(f"host.{side}_idle_s", spans) + telemetry.rate(f"host.{side}_iowait_s", spans)
 
 
 def _generator_quota_use(telemetry: Telemetry, spans: list[Span], quota: float | None) -> float:
@@ -83,9 +84,23 @@ def _generator_quota_use(telemetry: Telemetry, spans: list[Span], quota: float |
     """
     if not quota:
         return 0
-    periods = telemetry.growth("generator.periods", spans)
-    throttled = telemetry.growth("generator.throttled_periods", spans) / periods if periods > 0 else 0
-    return max(tier_cores(telemetry, "generator", spans) / quota, throttled)
+    shares = []
+    for source in telemetry.sources("generator"):
+        periods = telemetry.growth(f"{source}.periods", spans)
+        shares.append(telemetry.rate(f"{source}.cpu_s", spans) / quota)
+        shares.append(telemetry.growth(f"{source}.throttled_periods", spans) / periods if periods > 0 else 0)
+    return max(shares)
+
+
+def _loads(pool: Pool) -> dict[Tier, float]:
+    # The tiers could have had their own use plus whatever lay idle. Another program that fills the
+    # idle time does not starve them: the scheduler would still give them half.
+    total = sum(pool.used.values())
+    offered = max(total + pool.spare, 0 if pool.has_proxies else pool.size / 2, 1e-9)
+    # When the CPUs are full every tier is held up, and the blame goes to the one that took most.
+    return {tier: own / offered for tier, own in pool.used.items()} | {
+        max(pool.used, key=pool.used.__getitem__): total / offered
+    }
 
 
 def _group_pressure(
@@ -97,20 +112,17 @@ def _group_pressure(
     share = (sum(used) + spare_cores(telemetry, "proxy", spans)) / len(variants)
     allowance = (quota or len(cpus.proxy)) if cpus.shared else min(share, quota or math.inf)
 
-    cores = {tier: tier_cores(telemetry, tier, spans) for tier in support_tiers(cell)}
-    spare = spare_cores(telemetry, "support", spans)
-    # The tiers could have had their own use plus whatever lay idle. Another program that fills the
-    # idle time does not starve them: the scheduler would still give them half.
-    offered = max(sum(cores.values()) + spare, 0 if cpus.shared else len(cpus.support) / 2, 1e-9)
-    load = {tier: cores[tier] / offered for tier in cores}
-    # When the CPUs are full every tier is held up, and the blame goes to the one that took most.
-    load[max(cores, key=lambda tier: cores[tier])] = sum(cores.values()) / offered
+    each = list(map(_loads, hosts.pools(telemetry, cell, spans)))
+    load = {tier: max(own[tier] for own in each) for tier in each[0]}
+    cores = {tier: tier_cores(telemetry, tier, spans) for tier in load}
+    of_hosts = hosts.figures(telemetry, cell, spans)
 
     # Memory storage has a thread for each CPU.
-    node_workers = cpus.storage_workers if cell.cluster.storage == "real" else len(cpus.support)
+    node_workers = cpus.storage_workers if cell.cluster.storage == "real" else cpus.storage_cpus[0]
     node_limit = min(limits.storage_quota or math.inf, node_workers)
     nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]
-    processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / cpus.generator_threads for v in variants]
+    threads = cpus.generator_threads * min(cpus.generators, cell.scenario.user_count)
+    processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / threads for v in variants]
     return Pressure(
         proxy=math.nan if math.isnan(sum(used)) else min(used) / max(allowance, 1e-9),
         generator=max(
@@ -118,7 +130,9 @@ def _group_pressure(
         ),
         storage=max(load["storage"], *nodes),
         memcached=max(load["memcached"], cores["memcached"] / MEMCACHED_THREADS),
-        disk=telemetry.rate("host.disk_busy_s", spans),
+        disk=hosts.disk_busy_share(telemetry, of_hosts, spans),
+        link=hosts.worst(of_hosts, "link_share"),
+        loss=hosts.worst(of_hosts, "retransmitted_share"),
         keystone=max(load.get("keystone", 0), cores.get("keystone", 0) / cpus.storage_workers),
     )
 
@@ -142,4 +156,6 @@ def pressure(telemetry: Telemetry, windows: Sequence[Window], cell: Cell, quota:
         memcached=max(group.memcached for group in groups),
         disk=max(group.disk for group in groups),
         keystone=max(group.keystone for group in groups),
+        link=max(group.link for group in groups),
+        loss=max(group.loss for group in groups),
     )

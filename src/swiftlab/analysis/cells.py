@@ -8,8 +8,8 @@ from statistics import median
 import numpy as np
 
 from swiftlab.analysis import validity, warmup, workers
-from swiftlab.analysis.bottleneck import support_tiers
 from swiftlab.analysis.findings import MeasuredCell
+from swiftlab.analysis.hosts import support_tiers
 from swiftlab.analysis.measure import TrialMeasure
 from swiftlab.model.plan import Cell, Plan, Variant
 from swiftlab.model.records import OPERATIONS
@@ -120,6 +120,7 @@ def sum_up(
         variants=variants,
         tiers={tier: _typical([trial.usage[tier] for trial in trials]) for tier in support_tiers(cell)},
         host=_typical([trial.host for trial in trials]),
+        hosts={name: _typical([trial.hosts[name] for trial in trials]) for name in trials[0].hosts},
         warnings=measured.warnings,
         cluster=cell.cluster,
         mode=plan.mode_of(cell),

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from swiftlab.analysis import requests
-from swiftlab.analysis.bottleneck import Pressure, pressure, spare_cores, support_tiers, tier_cores
+from swiftlab.analysis import hosts, requests
+from swiftlab.analysis.bottleneck import Pressure, pressure
+from swiftlab.analysis.hosts import spare_cores, support_tiers, tier_cores
 from swiftlab.analysis.kinds import Census, Kind, KindMeasure
 from swiftlab.analysis.stalls import Stall, find_stalls
 from swiftlab.analysis.warmup import Timeline, whole_seconds
@@ -57,6 +58,9 @@ class TrialMeasure:
     usage: dict[str, dict[str, float]]
     host: dict[str, float]
     stalls: tuple[Stall, ...] = ()
+    hosts: dict[str, dict[str, float]] = field(default_factory=dict)
+    # The fullest of a rig's links while the proxies warmed up with no quota: its share, and its host.
+    free_link: tuple[float, str] = (0, "")
 
 
 @dataclass
@@ -160,19 +164,21 @@ def _usage(data: LoadData, sources: list[str], spans: list[Span]) -> dict[str, f
     } | {f"{counter}_per_s": total(counter) for counter in COUNTERS}
 
 
-def _host(data: LoadData, cell: Cell, spans: list[Span]) -> dict[str, float]:
-    telemetry, cpus = data.telemetry, cell.cpus
-    sides = {"proxy": cpus.proxy} if cpus.shared else {"proxy": cpus.proxy, "support": cpus.support}
-    count = sum(map(len, sides.values()))
-    steal = sum(telemetry.rate(f"host.{side}_steal_s", spans) for side in sides)
-    spare = sum(spare_cores(telemetry, side, spans) for side in sides)
+def _host(
+    data: LoadData, cell: Cell, spans: list[Span], of_hosts: dict[str, dict[str, float]]
+) -> dict[str, float]:
+    telemetry = data.telemetry
+    others = [pool for pool in hosts.pools(telemetry, cell, spans) if not pool.has_proxies]
+    count = len(cell.cpus.proxy) + sum(pool.size for pool in others)
+    steal = telemetry.rate("host.proxy_steal_s", spans) + sum(pool.steal for pool in others)
+    spare = spare_cores(telemetry, "proxy", spans) + sum(pool.spare for pool in others)
     ours = tier_cores(telemetry, "proxy", spans)
     ours += sum(tier_cores(telemetry, tier, spans) for tier in support_tiers(cell))
     return {
         "steal_share": steal / count,
         # The lab's other trials would count too.
         "other_load_share": math.nan if data.trial.parallel else max(0, count - steal - spare - ours) / count,
-        "disk_busy_share": telemetry.rate("host.disk_busy_s", spans),
+        "disk_busy_share": hosts.disk_busy_share(telemetry, of_hosts, spans),
         "runner_cores": telemetry.rate("host.runner_cpu_s", spans),
         "memcached_gets_per_s": telemetry.rate("cache.cmd_get", spans),
         "memcached_misses_per_s": telemetry.rate("cache.get_misses", spans),
@@ -185,11 +191,15 @@ def measure_trial(data: LoadData, cell: Cell) -> TrialMeasure:
     spans = [(window.start_s, window.end_s) for window in trial.windows]
     usage = {proxy_source(v): _usage(data, [proxy_source(v)], trial.spans(v)) for v in variants}
     usage |= {tier: _usage(data, data.telemetry.sources(tier), spans) for tier in support_tiers(cell)}
+    of_hosts, warming = hosts.figures(data.telemetry, cell, spans), (trial.ramp_end_s, trial.warm_end_s)
+    unlimited = hosts.figures(data.telemetry, cell, [warming]) if warming[0] < warming[1] else {}
     return TrialMeasure(
         trial=trial,
         sides=[_measure_side(data, variant) for variant in variants],
         pressure=pressure(data.telemetry, trial.windows, cell, trial.quota),
         usage=usage,
-        host=_host(data, cell, spans),
+        host=_host(data, cell, spans, of_hosts),
+        hosts=of_hosts,
+        free_link=hosts.worst(unlimited, "link_share"),
         stalls=tuple(find_stalls(data.telemetry, trial, [variant.name for variant in cell.variants])),
     )

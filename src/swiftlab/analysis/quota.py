@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from swiftlab.analysis.bottleneck import SUPPORT_TIERS, Pressure, spare_cores, tier_cores
+from swiftlab.analysis.bottleneck import Pressure
+from swiftlab.analysis.hosts import SUPPORT_TIERS, Pool, pools
 from swiftlab.analysis.requests import served_in
-from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.plan import Cell
 from swiftlab.model.records import Requests
 from swiftlab.model.saved import Span, Telemetry, proxy_source
 from swiftlab.model.settings import MIN_QUOTA, Mode
@@ -24,7 +25,7 @@ def _usable(cores: float) -> float:
 
 
 def first_guess(
-    telemetry: Telemetry, records: Sequence[Requests], late: list[Span], cpus: CpuPlan, mode: Mode
+    telemetry: Telemetry, records: Sequence[Requests], late: list[Span], cell: Cell, mode: Mode
 ) -> float | None:
     """Guesses a quota from the costs `late` in each warm-up. None means that the cpuset is limit enough."""
     per_core = [
@@ -33,20 +34,25 @@ def first_guess(
     ]
     last = [max(late, key=lambda span: span[1])]
     rate = sum(served_in(own, last) for own in records) / (last[0][1] - last[0][0])
-    support = sum(tier_cores(telemetry, tier, last) for tier in SUPPORT_TIERS)
     together = len(records) if mode == "duet" else 1
-    # Support cores that the proxies would keep busy, given one core each.
-    demand = support / max(rate, 1e-6) * (sum(per_core) if mode == "duet" else max(per_core))
-    if not (rate > 0 and demand > 0):
-        return None
-    if cpus.shared:
-        return _usable(SUPPORT_AIM / (demand + together))
-    quota = SUPPORT_AIM * (support + spare_cores(telemetry, "support", last)) / demand
-    return None if quota >= len(cpus.proxy) / together else _usable(quota)
+
+    def allowed_by(pool: Pool) -> float | None:
+        support = sum(pool.used[tier] for tier in SUPPORT_TIERS)
+        # Its cores that the proxies would keep busy, given one core each.
+        demand = support / max(rate, 1e-6) * (sum(per_core) if mode == "duet" else max(per_core))
+        if not (rate > 0 and demand > 0):
+            return None
+        if pool.has_proxies:
+            return _usable(SUPPORT_AIM / (demand + together))
+        quota = SUPPORT_AIM * (support + pool.spare) / demand
+        return None if quota >= len(cell.cpus.proxy) / together else _usable(quota)
+
+    return min(filter(None, map(allowed_by, pools(telemetry, cell, last))), default=None)
 
 
 def is_enough(found: Pressure) -> bool:
-    return found.bottleneck() == "proxy" and found.proxy >= PROXY_AIM and found.storage <= SUPPORT_LIMIT
+    has_room = max(found.storage, found.link[0]) <= SUPPORT_LIMIT
+    return found.bottleneck() == "proxy" and found.proxy >= PROXY_AIM and has_room
 
 
 def step_down(quota: float | None, found: Pressure, fair_share: float) -> float:

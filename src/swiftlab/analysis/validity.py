@@ -1,12 +1,13 @@
 """When a comparison must not be believed, and what a reader should know when it may."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from swiftlab.analysis import symptoms
+from swiftlab.analysis.bottleneck import LINK_SATURATED, LOSSY
 from swiftlab.analysis.measure import LATENCIES, TrialMeasure
 from swiftlab.model.metrics import Metric
 from swiftlab.model.plan import Cell
@@ -184,8 +185,27 @@ def of_servers(names: list[str], trials: list[TrialMeasure], meant_warm: bool) -
         yield from _variant_warnings(name, trials, variant, meant_warm)
 
 
+def _of_network(trials: list[TrialMeasure]) -> Iterator[str]:
+    def typical(found: Iterable[tuple[float, str]]) -> tuple[float, str]:
+        return sorted(found)[len(trials) // 2]
+
+    share, host = typical(trial.pressure.link for trial in trials)
+    free_share, free_host = typical(trial.free_link for trial in trials)
+    if share >= LINK_SATURATED:
+        yield f"The network link of '{host}' was {share:.0%} full. This load needs a faster one."
+    elif free_share >= LINK_SATURATED:
+        yield (
+            f"The network limits this rig: with no quota on the proxies, the link of '{free_host}' was "
+            f"{free_share:.0%} full. The rig cannot serve more than it did while they warmed up."
+        )
+    share, host = typical(trial.pressure.loss for trial in trials)
+    if share >= LOSSY:
+        yield f"The network loses packets: '{host}' sent {share:.1%} of its TCP segments again."
+
+
 def of_host(trials: list[TrialMeasure]) -> Iterator[str]:
-    """Warnings about the generator and the machine."""
+    """Warnings about the generator, the machines and the network between them."""
+    yield from _of_network(trials)
     bottleneck = cell_bottleneck(trials)
     throttled = np.mean([trial.usage["generator"]["throttled_share"] for trial in trials])
     if bottleneck != "generator" and throttled > MAX_GENERATOR_THROTTLED_SHARE:

@@ -30,9 +30,10 @@ class Need(NamedTuple):
     """A file or folder to mount if the host has it, a variable as NAME or NAME=value, or a network.
 
     Memory `storage` needs no standing cluster, and of the images that Compose builds only each `image`.
+    Nor does a rig, which needs a `tunnel` to each engine behind SSH: a socket's name, a space and its URL.
     """
 
-    kind: Literal["file", "folder", "variable", "network", "storage", "image"]
+    kind: Literal["file", "folder", "variable", "network", "storage", "image", "tunnel"]
     name: str
 
 
@@ -226,11 +227,38 @@ def _swiftlab(command: str, *words: str) -> Iterator[Need]:
             yield from _saved(folder)
 
 
+def _rig_file(words: Sequence[str]) -> str:
+    """That which the command names, or that of the run which it resumes."""
+    folders = [Path(name) for word in words if os.path.isdir(name := re.sub("^--[^=]*=", "", word))]  # noqa: PTH112
+    plans = (
+        path
+        for own in folders or [Path("results/latest")]
+        for path in (own / "plan.json", *own.glob("*/plan.json"))
+    )
+    for path in plans if "--resume" in words else ():
+        with suppress(*UNREADABLE):
+            return str(json.loads(path.read_bytes())["cells"][0]["cpus"]["hosts"]["source"])
+    return _option(words, "--hosts", "rig.toml" * (words[0] == "rig"))
+
+
+def _rig(path: Path) -> Iterator[Need]:
+    # Imported late, as it would slow down every run that has no use for it.
+    from swiftlab.inputs.hosts import CERTIFICATES, read_hosts
+
+    yield from (Need("file", str(path)), HOST_NETWORK, Need("storage", "rig"))
+    with suppress(*UNREADABLE):
+        for machine in read_hosts(path).machines:
+            yield from (Need("file", str(machine.certs / name)) for name in CERTIFICATES if machine.certs)
+            yield from [Need("tunnel", f"{machine.tunnel} {machine.engine}")] * bool(machine.tunnel)
+
+
 def needs_of(program: str, *words: str) -> list[Need]:
     """Returns what a command line of `swiftlab` or `ssbench-master` needs, as far as it can be seen."""
     if program == "ssbench-master":
         return list(_login(any("os-cl" in word for word in words)))
     needs = list(_swiftlab(*words))
+    if rig := _rig_file(words):
+        return [*_paths_only(needs), *_rig(Path(rig).absolute())]
     if words[0] == "run" and HOST_NETWORK in needs:
         return [*needs, *_login(names_cloud=False)]
     return [*_paths_only(needs), *_on_memory_alone(*words)]

@@ -33,7 +33,12 @@ def _measured(plan: Plan) -> dict[str, Any]:
     """The fields that decide what is measured. A cell's factors and notes only repeat its other fields."""
     fields = plan.model_dump(exclude={"source", *LABELS})
     cells = (
-        cell | {"factors": None, "lanes": None, "cpus": (cell["cpus"]["proxy"], cell["cpus"]["support"])}
+        cell
+        | {
+            "factors": None,
+            "lanes": None,
+            "cpus": [cell["cpus"][key] for key in ("proxy", "support", "hosts")],
+        }
         for cell in fields["cells"]
     )
     return fields | {"cells": list(cells)}
@@ -105,7 +110,9 @@ def _from_file(saved: Plan, source: str, layout: Layout) -> Plan:
 
 def _plan_now(folder: RunFolder, saved: Plan, source: str | None) -> Plan:
     # The proxies keep the size that they began with, whatever a new estimate of memory would say.
-    layout = connection.layout().model_copy(update={"memory_bytes": None, "memory_cut": saved.memory_cut})
+    layout = connection.layout_on(Path(saved.hosts.source) if saved.hosts else None).model_copy(
+        update={"memory_bytes": None, "memory_cut": saved.memory_cut}
+    )
     if _shipped_parent(saved):
         if source not in (None, saved.source):
             kind = saved.command[0] if saved.command else "profile"
@@ -147,7 +154,7 @@ def plan_again(folder: RunFolder, source: str | None) -> Plan:
     if changed := [key for key in then if not _agree(then[key], now[key], hidden[key])]:
         raise BadInput(
             f"{folder.path} was planned with other {', '.join(changed)} than apply now.",
-            "Undo the change to the experiment, swift-conf/ or the CPUs, or start a new run.",
+            "Undo the change to the experiment, swift-conf/, the CPUs or the hosts, or start a new run.",
         )
     pairs = zip(plan.cells, public.cells, strict=True)
     kept = ("factors", "lanes", "ending")

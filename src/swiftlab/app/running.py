@@ -73,7 +73,7 @@ def run(
     terminal.warn(console, dict.fromkeys(study.doubts(plan, {})))
     if dry_run:
         return 0
-    with connection.claim() as lab:
+    with connection.claim_for([plan], lambda line: terminal.say(console, [line])) as lab:
         environment = prepare(console, plan, lab, folder)
         terminal.warn(console, same_code(plan, environment))
         folder = folder or RunFolder.create(out, plan, environment)

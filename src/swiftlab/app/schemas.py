@@ -13,6 +13,7 @@ from pydantic_core.core_schema import BoolSchema, FloatSchema, IntSchema, Nullab
 from swiftlab import studies
 from swiftlab.inputs.catalog import home
 from swiftlab.inputs.experiment import Experiment
+from swiftlab.inputs.hosts import HostsFile
 from swiftlab.inputs.syntax import read_toml
 from swiftlab.inputs.traffic import TrafficFile
 from swiftlab.inputs.variant import SweptVariant
@@ -144,6 +145,7 @@ def generate() -> dict[str, str]:
         "experiment": _experiment(),
         "suite": _suite(),
         "traffic": _schema(TrafficFile, _ForToml, "traffic"),
+        "hosts": _schema(HostsFile, _ForToml, "hosts"),
         "summary": _schema(Summary, GenerateJsonSchema, "summary"),
         "suite-summary": _schema(SuiteSummary, GenerateJsonSchema, "summary", "suite-summary"),
     }

@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Callable
 
-from swiftlab.backend.account import KEY, KEYSTONE_PORT, NAME, PROJECT, USER
+from swiftlab.backend import ports
+from swiftlab.backend.account import KEY, NAME, PROJECT, USER
 from swiftlab.backend.docker.client import Client
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.targets.proxy import OwnProxy
@@ -21,7 +22,7 @@ def _keystone_variables(lab: Lab, client: Client) -> dict[str, str]:
             f"Start one with: {typed()} compose --profile keystone up --build --detach keystone",
         ) from None
     return {
-        "OS_AUTH_URL": f"http://127.0.0.1:{client.published_port(auth, KEYSTONE_PORT)}/v3",
+        "OS_AUTH_URL": f"http://127.0.0.1:{client.published_port(auth, ports.KEYSTONE)}/v3",
         "OS_IDENTITY_API_VERSION": "3",
         "OS_USERNAME": NAME,
         "OS_PASSWORD": KEY,

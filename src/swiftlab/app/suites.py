@@ -1,6 +1,7 @@
 """A suite from its plans to its scorecard. One run that fails does not stop the others."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from swiftlab.inputs import catalog, questions
 from swiftlab.model.claim import picks
 from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput, LabError, suggest
+from swiftlab.model.hosts import LOST_HOST
 from swiftlab.model.plan import Plan, Starts
 from swiftlab.model.saved import RUN_NAME, Stop, SuitePlan
 from swiftlab.model.settings import Preset
@@ -146,7 +148,8 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], lab: Lab)
             if not starts[at]:
                 continue
             shelf.expect(later for later in plans[at + 1 :] if studies.find(later.study).takes_warm_proxies)
-            if not (stop := _prepare(console, plan, run, lab)):
+            own = lab.for_plan(plan)
+            if not (stop := _prepare(console, plan, run, own)):
                 later_s = sum(map(run_guess_s, guesses[at + 1 :]))
                 guess = partial(trial_guesses_s, shelved=shelf.keys())
                 progress, began_s = (
@@ -156,18 +159,21 @@ def _measure(console: Console, folder: SuiteFolder, plans: list[Plan], lab: Lab)
                 # What a run leaves of its share goes to the later ones.
                 own_s = run_guess_s(guesses[at]) or 1
                 referee = Referee(plan, run, lab.clock, left_s and left_s * own_s / (own_s + later_s))
-                stop = execute(studies.find(plan.study).run, plan, run, lab, progress, shelf, referee)
+                its_shelf = shelf if own is lab else Shelf(own.backend)
+                stop = execute(studies.find(plan.study).run, plan, run, own, progress, its_shelf, referee)
                 left_s = left_s and max(1, left_s - (lab.clock.monotonic() - began_s))
             if not stop:
                 continue
             stops[plan.experiment] = stop
             if stop != INTERRUPTED:
                 terminal.say(console, [f"{plan.experiment} stopped. {stop.cause} {stop.remedy}"], "bold red")
-            # The later runs would be saved on the same disk.
-            if stop.kind in (INTERRUPTED.kind, UNSAVED):
+            # The later runs would be saved on the same disk, and need the same hosts.
+            if stop.kind in (INTERRUPTED.kind, UNSAVED, LOST_HOST):
                 break
     finally:
-        lab.backend.tidy()
+        # A lost host has been reported, and must not cost the finished runs their scorecard.
+        with suppress(LabError):
+            lab.backend.tidy()
     return stops
 
 
@@ -191,15 +197,18 @@ def run(
     out: Path | None,
     dry_run: bool,
     verbose: bool = False,
+    hosts: Path | None = None,
 ) -> bool:
-    suite, plans = plan_suite(source, preset, connection.layout(), seed, pace)
+    suite, plans = plan_suite(source, preset, connection.layout_on(hosts), seed, pace)
     if out:
         SuiteFolder.check_free(out)
     _show_plan(console, suite, plans, [plan.starts() for plan in plans])
     if dry_run:
         return True
-    with connection.claim() as lab:
-        folder = SuiteFolder.create(out, suite, plans, running.describe_host(plans[0], lab))
+    with connection.claim_for(plans, lambda line: terminal.say(console, [line])) as lab:
+        folder = SuiteFolder.create(
+            out, suite, plans, running.describe_host(plans[0], lab.for_plan(plans[0]))
+        )
         stops = _measure(console, folder, plans, lab)
     return _finish(console, folder, stops, verbose)
 
@@ -211,6 +220,6 @@ def resume(console: Console, folder: SuiteFolder, dry_run: bool, verbose: bool =
     _show_plan(console, folder.plan(), plans, starts)
     if dry_run:
         return True
-    with connection.claim() as lab:
+    with connection.claim_for(plans, lambda line: terminal.say(console, [line])) as lab:
         stops = _measure(console, folder, plans, lab)
     return _finish(console, folder, stops, verbose)

@@ -2,7 +2,7 @@
 
 The engine knows only this interface. It gives out no process ids, no paths of a member's machine and no
 times, so members may run on several machines with clocks of their own. docker/ is the back end for one
-Docker engine, and tests/support/simulated.py is one that needs no containers at all.
+Docker engine, swarm/ that for several, and tests/support/simulated.py needs no containers at all.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -29,6 +29,11 @@ class Member:
     name: str
     tier: str
     address: str
+    # Added to its usual ports, where several members have one address.
+    shift: int = 0
+
+    def at(self, usual_port: int) -> str:
+        return f"{self.address}:{usual_port + self.shift}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Backend(Protocol):
 
     # The container that this program runs in.
     runner: Member
+    # The containers in which the built-in generator runs. Their names begin with "generator".
+    generators: Sequence[Member]
     # Whether the runner can reach clusters outside the lab.
     reaches_outside: bool
     # A folder that the runner shares with its helpers and sandboxes, which run on its machine.
@@ -140,6 +147,9 @@ class Backend(Protocol):
     def answers(self, url: str, patience_s: float) -> bool:
         """Whether a member gives any HTTP answer at all."""
 
+    def get(self, url: str, patience_s: float) -> tuple[int, str]:
+        """The status and the text of a member's answer."""
+
     def log_in(self, proxy: Member, keystone: Member | None = None, tokens: int = 1) -> Access:
         """Logs in to the lab's account through a proxy, with Keystone or v1.0 auth, for so many tokens."""
 
@@ -168,7 +178,13 @@ class Backend(Protocol):
         """Gives a function that reads memcached's own statistics."""
 
     def sample_hosts(self, cpus: CpuPlan) -> Counters:
-        """The unused time of the proxies' CPUs and of the others, and the state of storage's disk."""
+        """The unused time of the proxies' CPUs and of the others, and the state of storage's disk.
+
+        A rig gives the others', and each link, by host: see `host_counter`.
+        """
+
+    def snapshot(self, cpus: CpuPlan) -> AbstractContextManager[float]:
+        """Within this, all counters may be those of one moment, which was so many seconds after the call."""
 
     def spare_memory(self) -> int:
         """The bytes that are free where the proxies run."""

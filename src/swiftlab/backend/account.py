@@ -4,7 +4,7 @@ import base64
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from swiftlab.backend import Member
+from swiftlab.backend import Member, ports
 from swiftlab.swift.auth import Access, log_in_v1
 from swiftlab.swift.http import Transport, send
 
@@ -15,18 +15,17 @@ PROJECT, NAME = USER.split(":")
 SECRET = base64.b64encode(KEY.encode() * 4).decode()
 # Every container that the load uses begins with this.
 PREFIX = "swiftlab-load-"
-KEYSTONE_PORT = 5000
 # A throttled proxy under thousands of users is slow, and that is no fault.
 REQUEST_TIMEOUT_S = 120.0
 PATIENT = Transport(REQUEST_TIMEOUT_S, REQUEST_TIMEOUT_S)
 
 
 def auth_url(proxy: Member) -> str:
-    return f"http://{proxy.address}:8080/auth/v1.0"
+    return f"http://{proxy.at(ports.PROXY)}/auth/v1.0"
 
 
 def keystone_url(keystone: Member) -> str:
-    return f"http://{keystone.address}:{KEYSTONE_PORT}/v3"
+    return f"http://{keystone.at(ports.KEYSTONE)}/v3"
 
 
 def users(tokens: int) -> list[str]:
@@ -63,5 +62,5 @@ def log_in_with_keystone(keystone: Member, proxy: Member, tokens: int = 1) -> Ac
     access = client.log_in(plugin, PATIENT, client.Wanted())
     further = tuple(client.log_in(plugin, PATIENT, None).token for _ in range(tokens - 1))
     # The catalog has one endpoint, and a trial has several proxies.
-    own = urlsplit(access.storage_urls[0])._replace(netloc=f"{proxy.address}:8080")
+    own = urlsplit(access.storage_urls[0])._replace(netloc=proxy.at(ports.PROXY))
     return replace(access, storage_urls=(own.geturl(),), further_tokens=further)

@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 from swiftlab import __version__
 from swiftlab.app.exits import exit_on_error, start_logging
 from swiftlab.app.layout import layout
-from swiftlab.cli import developing, hosting, measuring, operating, reporting
+from swiftlab.cli import developing, hosting, measuring, operating, reporting, rigs
 from swiftlab.cli.options import console
 from swiftlab.text import hiding
 
@@ -93,7 +93,8 @@ _add("list", reporting.list_shipped, "list")
 _add("report", reporting.report, "report results/latest", "report old.stat.gz new.stat.gz")
 _add("compare", reporting.compare, "compare first second")
 _add("history", reporting.history, "history", "history nightly")
-_add("doctor", hosting.doctor, "doctor")
+_add("doctor", hosting.doctor, "doctor", "doctor --hosts rig.toml")
+app.add_typer(rigs.app, name="rig", epilog=_examples("rig up --hosts rig.toml", "rig status", "rig down"))
 _add("logs", hosting.logs, "logs storage1")
 _add("down", hosting.down, "down", "down -v")
 _add("compose", hosting.compose, "compose ps")

@@ -21,6 +21,7 @@ from swiftlab.cli.options import (
     DryRun,
     Explain,
     HowLong,
+    OnHosts,
     Out,
     Precision,
     ScenarioFile,
@@ -68,6 +69,7 @@ def gate(
     out: Out = None,
     seed: Seed = None,
     explain: Explain = False,
+    hosts: OnHosts = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
 ) -> None:
@@ -81,7 +83,7 @@ def gate(
         *filter(None, [after]),
         *flags(on=on, scenario=scenario, storage=storage),
     )
-    plan = with_gate(make_plan(inputs, preset, connection.layout(), choose_seed(seed)), limit)
+    plan = with_gate(make_plan(inputs, preset, connection.layout_on(hosts), choose_seed(seed)), limit)
     plan = with_changed_files(
         with_explanation(plan) if explain else plan, commits.changed_files(checkout, before, after)
     )

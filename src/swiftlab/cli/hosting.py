@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from swiftlab.app import connection, serving
+from swiftlab.app import connection, rigs, serving
 from swiftlab.app.plans import make_plan
 from swiftlab.app.starter import write_starter
 from swiftlab.backend.docker import state
 from swiftlab.backend.docker.backend import DockerBackend
 from swiftlab.backend.docker.builder import Builder
 from swiftlab.backend.docker.client import Client
-from swiftlab.cli.options import DryRun, complete_experiment, complete_variant, console
+from swiftlab.cli.options import DryRun, OnHosts, complete_experiment, complete_variant, console
 from swiftlab.inputs import catalog, questions
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Cell, Plan
@@ -96,15 +96,22 @@ def compose(words: Annotated[list[str] | None, typer.Argument(help="Compose's ow
     raise _needs_launcher("compose")
 
 
-def doctor() -> None:
+def doctor(hosts: OnHosts = None) -> None:
     """Check the host for what can bend a measurement. Changes nothing."""
-    found = state.detect_layout()
+    found = connection.layout_on(hosts) if hosts else state.detect_layout()
     inputs, refusals = catalog.load("read"), []
     try:
         (cell,) = make_plan(inputs, "quick", found, 0).cells
     except memory.TooLittle as refusal:
         refusals.append(f"{refusal.cause} {refusal.remedy}")
         (cell,) = make_plan(inputs, "quick", found.model_copy(update={"memory_bytes": None}), 0).cells
-    terminal.show_findings(console, DockerBackend().examine(memory.of_trial(cell, Cell.workers)))
+    needed_bytes = memory.of_trial(cell, Cell.workers)
+    if not hosts:
+        terminal.show_findings(console, DockerBackend().examine(needed_bytes))
+    elif rigs.is_up(hosts):
+        terminal.show_findings(console, rigs.inspect(console, cell.cpus, needed_bytes, storage=False))
+    else:
+        later = f"After `{typed()} rig up`, this also looks inside each host, and measures its link."
+        terminal.say(console, [f"Every engine answers, is in the swarm and can limit CPUs. {later}"])
     terminal.say(console, ["", f"CPUs: {cell.cpus.describe()}.", *cell.cpus.notes])
     terminal.warn(console, refusals)

@@ -13,6 +13,7 @@ from swiftlab.cli.options import (
     Budget,
     DryRun,
     Explain,
+    OnHosts,
     Out,
     Precision,
     Seed,
@@ -80,7 +81,8 @@ def _resume(
                 f"{path} is a run of the suite '{whole.source}'.", "Give only --resume and the folder."
             )
         usual = {"--preset": whole.preset, "--seed": whole.seed, "--driver": "builtin"}
-        _require_as_begun(path, flags, usual | _flags_of(whole.pace))
+        rig = next(filter(None, (run.plan().hosts for run in suite.runs().values())), None)
+        _require_as_begun(path, flags, usual | _flags_of(whole.pace) | {"--hosts": rig and rig.source})
         return 0 if suites.resume(console, suite, dry_run, verbose) else 1
     folder = RunFolder.open(path)
     if source and catalog.find_suite(source):
@@ -93,6 +95,7 @@ def _resume(
         "--ssbench-master": saved.ssbench_master,
         "--fail-if-slower": _percent(saved.fail_if_slower),
         "--explain": saved.explain or None,
+        "--hosts": saved.hosts and saved.hosts.source,
         **_flags_of(saved.pace),
     }
     _require_as_begun(path, flags, began)
@@ -126,6 +129,7 @@ def run(
     precision: Precision = None,
     budget: Budget = None,
     explain: Explain = False,
+    hosts: OnHosts = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
 ) -> None:
@@ -144,6 +148,7 @@ def run(
             "--ssbench-master": ssbench_master and str(ssbench_master.resolve()),
             "--fail-if-slower": _percent(limit),
             "--explain": explain or None,
+            "--hosts": hosts and os.path.abspath(hosts),  # noqa: PTH100 - keeps links
             **_flags_of(pace),
         }
         status = _resume(experiment, out, flags, dry_run, verbose)
@@ -152,13 +157,13 @@ def run(
             raise BadInput(f"The suite '{experiment}' needs the built-in generator.", "Leave --driver out.")
         status = (
             0
-            if suites.run(console, experiment, preset, choose_seed(seed), pace, out, dry_run, verbose)
+            if suites.run(console, experiment, preset, choose_seed(seed), pace, out, dry_run, verbose, hosts)
             else 1
         )
     else:
         inputs, own = catalog.load(experiment or "read"), _own_ssbench(ssbench_master, driver)
         seed = choose_seed(seed, inputs.experiment.seed)
-        plan = make_plan(inputs, preset, connection.layout(), seed, driver or "builtin", own)
+        plan = make_plan(inputs, preset, connection.layout_on(hosts), seed, driver or "builtin", own)
         plan = with_explanation(plan) if explain else plan
         status = running.run(console, with_pace(with_gate(plan, limit), pace), out, None, dry_run, verbose)
     raise typer.Exit(status)

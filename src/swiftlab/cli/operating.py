@@ -12,6 +12,7 @@ from swiftlab.app.plans import make_capacity_plan, with_pace
 from swiftlab.cli.options import (
     DryRun,
     HowLong,
+    OnHosts,
     Out,
     ScenarioFile,
     Seed,
@@ -82,6 +83,7 @@ def capacity(
     trials: Annotated[int | None, typer.Option(min=1, max=1000, help="So many fresh starts.")] = None,
     out: Out = None,
     seed: Seed = None,
+    hosts: OnHosts = None,
     dry_run: DryRun = False,
     verbose: Verbose = False,
 ) -> None:
@@ -90,7 +92,7 @@ def capacity(
         raise BadInput(f"--rate is {rate:g}.", "Give the requests in a second, such as 5000.")
     goal = Goal(p99_s=_read_latency(p99), rate=rate)
     inputs = load_capacity(variants, experiment, Deployment(config, swift_conf, traffic, scenario))
-    plan = make_capacity_plan(inputs, goal, storage, preset, connection.layout(), choose_seed(seed))
+    plan = make_capacity_plan(inputs, goal, storage, preset, connection.layout_on(hosts), choose_seed(seed))
     files = {"from": experiment, "config": config, "swift-conf": swift_conf, "traffic": traffic}
     command = "capacity", *variants, *flags(p99=p99, rate=rate, **files, scenario=scenario, storage=storage)
     plan = with_pace(plan, Pace(trials=trials)).model_copy(update={"command": command})

@@ -35,6 +35,7 @@ Budget = Annotated[
     str | None, typer.Option(metavar="TIME", help="Start no trial that would end after this, such as 10m.")
 ]
 ScenarioFile = Annotated[Path | None, typer.Option(help="An ssbench scenario, in place of the usual load.")]
+OnHosts = Annotated[Path | None, typer.Option(help="Use the hosts of a Docker swarm that this file names.")]
 UNITS_S = {"h": 3600, "m": 60, "s": 1}
 
 

@@ -38,7 +38,7 @@ def _calibrate(rig: Rig, warming: Warming) -> float | None:
         alone = rig.measure(rig.everyone, PROBE_S, whole_round=True)
         late = [(alone.start_s, alone.end_s)] * len(late)
     records = [rig.records(index) for index in rig.everyone]
-    quota = quotas.first_guess(rig.monitor.telemetry(), records, late, cpus, rig.plan.mode_of(rig.cell))
+    quota = quotas.first_guess(rig.monitor.telemetry(), records, late, rig.cell, rig.plan.mode_of(rig.cell))
     groups = rig.groups()
     for _ in range(quotas.MAX_PROBES if gives_verdicts(rig.plan.preset) else 0):
         rig.limit_proxies(quota)

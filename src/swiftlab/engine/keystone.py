@@ -1,7 +1,7 @@
 """A real Keystone for the variants that ask for one. swiftlab_keystone.py, in Swift's image, sets it up."""
 
-from swiftlab.backend import Member
-from swiftlab.backend.account import KEYSTONE_PORT, REQUEST_TIMEOUT_S, keystone_url
+from swiftlab.backend import Member, ports
+from swiftlab.backend.account import REQUEST_TIMEOUT_S, keystone_url
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.starting import await_ready
 from swiftlab.model.cpus import CpuPlan
@@ -15,7 +15,7 @@ STALLED_AFTER_S = 300
 
 def start(lab: Lab, image: Image, cpus: CpuPlan) -> Member:
     backend = lab.backend
-    script = f'"$PYTHON" -m swiftlab_keystone 0.0.0.0:{KEYSTONE_PORT} {cpus.storage_workers} >{LOG} 2>&1'
+    script = f'"$PYTHON" -m swiftlab_keystone 0.0.0.0:{ports.KEYSTONE} {cpus.storage_workers} >{LOG} 2>&1'
     command = ["sh", "-c", f"{script}; touch {LOG}.ended"]
     keystone = backend.start_server("keystone", image, cpus.support, command)
 

@@ -46,3 +46,8 @@ class Lab:
     backend: Backend
     clock: Clock
     drivers: Mapping[DriverName, MakeDriver]
+    # On a rig: the runner's own machine, for the plans that are made for that.
+    home: "Lab | None" = None
+
+    def for_plan(self, plan: Plan) -> "Lab":
+        return self.home if self.home and not plan.hosts else self

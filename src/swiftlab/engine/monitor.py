@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -45,8 +46,13 @@ def require_space(free_bytes: float, needed_bytes: float) -> None:
 
 class Monitor:
     def __init__(
-        self, clock: Lane, samplers: Mapping[str, Sampler], after_sample: Callable[[], None]
+        self,
+        clock: Lane,
+        samplers: Mapping[str, Sampler],
+        after_sample: Callable[[], None],
+        snapshot: Callable[[], AbstractContextManager[float]] = lambda: nullcontext(0.0),
     ) -> None:
+        self._snapshot = snapshot
         self._clock, self._samplers, self._after_sample = clock, samplers, after_sample
         self._columns: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
         self._away_s = clock.away_s
@@ -60,6 +66,10 @@ class Monitor:
 
     def sample(self) -> float:
         row = {"t": self._clock.monotonic(), "wall": self._clock.time()}
+        with self._snapshot() as lag_s:
+            return self._add({clock: time_s + lag_s for clock, time_s in row.items()})
+
+    def _add(self, row: dict[str, float]) -> float:
         for source, sampler in self._samplers.items():
             row |= {f"{source}.{name}": value for name, value in sampler().items()}
         for name, value in row.items():

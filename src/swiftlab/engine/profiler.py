@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from swiftlab.backend import Member
+from swiftlab.backend import Backend, Member, ports
 from swiftlab.engine.rig import Rig
 from swiftlab.engine.targets.target import Target
 from swiftlab.model.errors import LabError
 from swiftlab.model.saved import Profile
-from swiftlab.swift.http import Transport, send
 
 SAMPLER = ["python", "/usr/lib/swiftlab/tools/sample.py"]
 SLACK_S = 120
@@ -41,16 +40,15 @@ def _sample(rig: Rig, tools: Member, tool: str, seconds: float) -> str:
     return output.out
 
 
-def _ask_vmprof(proxy: Member, seconds: float) -> str:
-    url = f"http://{proxy.address}:8080/swiftlab-vmprof/{seconds}"
-    reply = send("GET", url, Transport(SLACK_S, seconds + SLACK_S))
-    if reply.status_code != 200:
+def _ask_vmprof(backend: Backend, proxy: Member, seconds: float) -> str:
+    status, text = backend.get(f"http://{proxy.at(ports.PROXY)}/swiftlab-vmprof/{seconds}", seconds + SLACK_S)
+    if status != 200:
         raise LabError(
-            f"vmprof could not sample the proxy (HTTP {reply.status_code}).",
+            f"vmprof could not sample the proxy (HTTP {status}).",
             "PyPy has vmprof only on some processors.",
             "unavailable",
         )
-    return reply.text
+    return text
 
 
 def read_stacks(folded: str) -> dict[str, int]:
@@ -70,7 +68,7 @@ def take_profile(rig: Rig, target: Target, seconds: float) -> Profile:
     native = _under_load(rig, seconds, lambda: _sample(rig, tools, "perf", seconds))
     rig.enter(f"sampling with {profiler}")
     if profiler == "vmprof":
-        folded = _under_load(rig, seconds, lambda: _ask_vmprof(proxy, seconds))
+        folded = _under_load(rig, seconds, lambda: _ask_vmprof(rig.backend, proxy, seconds))
     else:
         folded = _under_load(rig, seconds, lambda: _sample(rig, tools, profiler, seconds))
     stalls = _under_load(rig, seconds, lambda: _sample(rig, tools, "stalls", seconds))

@@ -82,7 +82,12 @@ class Rig:
                 Job(self.plan, self.cell, run.images, index, self.plan.seed + number, route, self._keep_up)
             )
             self.sides.append(Side(target, self._drive(jobs[-1], stack), target.probe()))
-        self.monitor = Monitor(self.lane, self._samplers(stack), self._after_sample)
+        self.monitor = Monitor(
+            self.lane,
+            self._samplers(stack),
+            self._after_sample,
+            partial(self.backend.snapshot, self.cell.cpus),
+        )
         self.monitor.sample()
         self._await_preload([side.driver for side in self.sides], jobs)
         if proxies.storage.stand_in:
@@ -112,7 +117,7 @@ class Rig:
             samplers |= {proxy_source(index): side.probe.sample} if side.probe else {}
             samplers[f"loadgen{index}"] = side.driver_counters
         samplers |= {name: probe.sample for name, probe in self._support.items()}
-        samplers["generator"] = backend.probe(backend.runner).sample
+        samplers |= {member.name: backend.probe(member).sample for member in backend.generators}
         samplers["host"] = partial(
             backend.sample_hosts, self.proxies.cpus if self.parallel else self.cell.cpus
         )
@@ -225,8 +230,8 @@ class Rig:
         if limits.storage_quota:
             for node in self.proxies.storage.nodes():
                 self.backend.limit(node, limits.storage_quota)
-        if limits.generator_quota:
-            self.backend.limit(self.backend.runner, limits.generator_quota)
+        for generator in self.backend.generators if limits.generator_quota else ():
+            self.backend.limit(generator, limits.generator_quota)
 
     def load_only(self, variants: tuple[int, ...], ramp_s: float = 0) -> None:
         """Loads these variants in full, and pauses the others once their requests have ended."""

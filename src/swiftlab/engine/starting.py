@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from swiftlab.backend import Member
+from swiftlab.backend import Member, ports
 from swiftlab.engine.lab import Lab
 from swiftlab.model.errors import LabError
 from swiftlab.model.saved import worker_counters
@@ -47,7 +47,8 @@ def await_ready(
 
 def await_health(lab: Lab, proxy: Member, remedy: str) -> None:
     # Any answer will do, since a pipeline may lack the healthcheck filter.
-    if await_ready(lab, proxy, lambda: lab.backend.answers(f"http://{proxy.address}:8080/healthcheck", 5)):
+    url = f"http://{proxy.at(ports.PROXY)}/healthcheck"
+    if await_ready(lab, proxy, lambda: lab.backend.answers(url, 5)):
         return
     stalled = f"it answers nothing, and has made no progress for {STALLED_AFTER_S} s"
     what = stalled if lab.backend.is_running(proxy) else "it ended"

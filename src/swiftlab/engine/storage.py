@@ -1,18 +1,19 @@
 """The seam for storage: which servers stand behind the rings of one start of proxies."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from typing import ClassVar
 
-from swiftlab.backend import Member
+from swiftlab.backend import Member, ports
 from swiftlab.backend.account import PREFIX
 from swiftlab.engine.lab import Lab
 from swiftlab.engine.monitor import require_space
 from swiftlab.engine.starting import await_health, await_ready
 from swiftlab.inputs.catalog import storage_policies, swift_conf
-from swiftlab.model.cpus import STORAGE_NODES
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.plan import Cell
 from swiftlab.model.saved import Image
@@ -20,32 +21,34 @@ from swiftlab.planning.storage import memory_limit_bytes
 from swiftlab.swift.rings import REPLICAS, Device, ring_file
 
 KEPT_PRELOAD_BYTES = 20 * 2**20
-PORTS = {"object": 6200, "container": 6201, "account": 6202}
-# Memory storage has one address, so each of its nodes has ports of its own.
-PORT_STEP = 10
 REAL_RING = "real-object"
 Rings = dict[str, bytes]
 
 
-def _rings(nodes: Sequence[str], port_step: int, cell: Cell) -> Rings:
+def _rings(nodes: Sequence[Member], cell: Cell) -> Rings:
     """A cell's rings, by name. Their devices have the load's prefix, by which the clean-up knows them."""
 
     @cache
     def ring(kind: str, replicas: int) -> bytes:
         zones = (at % len(nodes) for at in range(_device_count(cell)))
-        port = PORTS[kind]
-        devices = [Device(z, nodes[z], port + z * port_step, f"{PREFIX}{at}") for at, z in enumerate(zones)]
+        port = ports.STORAGE[kind]
+        devices = [
+            Device(z, nodes[z].address, port + nodes[z].shift, f"{PREFIX}{at}") for at, z in enumerate(zones)
+        ]
         return ring_file(devices, replicas)
 
     policies = storage_policies(cell.swift_conf).every
-    return {kind: ring(kind, REPLICAS) for kind in PORTS} | {
+    return {kind: ring(kind, REPLICAS) for kind in ports.STORAGE} | {
         own.ring: ring("object", own.replicas) for own in policies
     }
 
 
 def _device_count(cell: Cell) -> int:
-    """Each fragment of an object needs a device."""
-    return max(cell.cluster.devices, *(own.replicas for own in storage_policies(cell.swift_conf).every))
+    """Each fragment of an object needs a device, and each disk of a rig gets as many."""
+    count = max(cell.cluster.devices, *(own.replicas for own in storage_policies(cell.swift_conf).every))
+    hosts = cell.cpus.hosts if cell.cluster.storage == "real" else None
+    disks = sum(len(host.disks) or 1 for host in hosts.of("storage")) if hosts else 1
+    return math.ceil(count / disks) * disks
 
 
 def _make_devices(lab: Lab, nodes: Sequence[Member], cell: Cell) -> None:
@@ -55,20 +58,23 @@ def _make_devices(lab: Lab, nodes: Sequence[Member], cell: Cell) -> None:
 
 
 def _start_in_memory(lab: Lab, cells: Sequence[Cell], images: Mapping[str, Image]) -> tuple[Member, Rings]:
-    cell, nodes = cells[0], range(STORAGE_NODES)
+    cell = cells[0]
     settings = {
         "address": "0.0.0.0",
-        "ports": {port + node * PORT_STEP: kind for kind, port in PORTS.items() for node in nodes},
+        "ports": {
+            port + shift: kind for kind, port in ports.STORAGE.items() for shift in ports.MEMORY_SHIFTS
+        },
         "limit_bytes": max(map(memory_limit_bytes, cells)),
         "delay_s": cell.cluster.delay_ms / 1000,
         "policies": {policy.index: policy.name for policy in storage_policies(cell.swift_conf).every},
     }
     command = ["swiftlab-storage-server", json.dumps(settings)]
     server = lab.backend.start_server("storage", images["runner"], cell.cpus.support, command)
-    url = f"http://{server.address}:{PORTS['object']}/healthcheck"
+    nodes = [replace(server, shift=shift) for shift in ports.MEMORY_SHIFTS]
+    url = f"http://{nodes[0].at(ports.STORAGE['object'])}/healthcheck"
     if not await_ready(lab, server, lambda: lab.backend.answers(url, 5), poll_s=0.02):
         raise LabError("The memory storage did not start.", "Check that Docker has enough memory.", "start")
-    return server, _rings([server.address] * STORAGE_NODES, PORT_STEP, cell)
+    return server, _rings(nodes, cell)
 
 
 class Storage:
@@ -104,7 +110,7 @@ class Storage:
             backend.pin(proxy, cell.cpus.proxy)
         for member in *self.nodes(), *backend.members("memcached"), backend.runner:
             backend.pin(member, cell.cpus.support)
-        needed = scenario.preload_bytes * REPLICAS * len(cell.variants)
+        needed = scenario.preload_bytes * REPLICAS * len(cell.variants) * cell.cpus.generators
         require_space(backend.sample_hosts(cell.cpus)["disk_free_bytes"], needed)
         # A small read-only preload stays, as with ssbench: the next run would only store it again.
         if scenario.writes or scenario.delete_after or scenario.preload_bytes > KEPT_PRELOAD_BYTES:
@@ -145,7 +151,7 @@ class ManyDevices(Storage):
         _make_devices(self.lab, self.nodes(), self.cell)
 
     def start(self, images: Mapping[str, Image]) -> None:
-        self.rings = _rings([node.address for node in self.nodes()], 0, self.cell)
+        self.rings = _rings(self.nodes(), self.cell)
         super().start(images)
 
 
@@ -183,15 +189,15 @@ class OwnNodes(Storage):
 
     def start(self, images: Mapping[str, Image]) -> None:
         backend, cpus = self.lab.backend, self.cell.cpus.support
-        names = (f"storage{number}" for number in range(1, STORAGE_NODES + 1))
+        names = (f"storage{number}" for number in range(1, self.cell.cpus.storage_nodes + 1))
         self._nodes = [backend.start_node(n, images["storage"], cpus, self.swift_conf or {}) for n in names]
         _make_devices(self.lab, self._nodes, self.cell)
-        for node, port in product(self._nodes, PORTS.values()):
-            if not await_ready(self.lab, node, partial(backend.answers, f"http://{node.address}:{port}/", 5)):
+        for node, port in product(self._nodes, ports.STORAGE.values()):
+            if not await_ready(self.lab, node, partial(backend.answers, f"http://{node.at(port)}/", 5)):
                 raise LabError(
                     "A storage node did not start.", "Check the policies in your swift.conf.", "start"
                 )
-        self.rings = _rings([node.address for node in self._nodes], 0, self.cell)
+        self.rings = _rings(self._nodes, self.cell)
 
 
 def storage_for(lab: Lab, cells: Sequence[Cell]) -> Storage:
@@ -199,4 +205,5 @@ def storage_for(lab: Lab, cells: Sequence[Cell]) -> Storage:
         return InMemory(lab, cells)
     if cells[0].swift_conf is not None:
         return OwnNodes(lab, cells)
-    return (Storage if cells[0].cluster.devices == STORAGE_NODES else ManyDevices)(lab, cells)
+    # A rig has no standing rings, since Swarm gives its nodes new addresses.
+    return (Storage if cells[0].cluster.is_standing and not cells[0].cpus.hosts else ManyDevices)(lab, cells)

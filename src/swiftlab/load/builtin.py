@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
@@ -22,13 +23,25 @@ POLL_S = 0.1
 RECONNECT_S = 2.0
 
 
+class Load(Protocol):
+    """One generator, or several that work as one."""
+
+    status: Status
+
+    def ask(self, phase: Phase | None = None) -> Status: ...
+
+    def tear_down(self) -> Status: ...
+
+    def close(self) -> None: ...
+
+
 class BuiltIn:
     """Runs the generator in the runner's container. `Driver` says what each method does."""
 
     clock_ahead_ns, estimates = 0, False
     members: Sequence[Member] = ()
 
-    def __init__(self, _: Backend, job: Job) -> None:
+    def __init__(self, _: Backend | None, job: Job) -> None:
         scenario, load = job.route.scenario, job.cell.load
         self._job, self._folder = job, tempfile.TemporaryDirectory()
         path = Path(self._folder.name) / "records"
@@ -47,9 +60,14 @@ class BuiltIn:
         )
         # Evenly spaced, a duet's requests would collide in the same order every time, and bias latency.
         self._jitter = random.Random(f"{job.seed}/{scenario.container_base}").getrandbits(63)
-        self._generator = Generator(scenario, options, job.route.access, job.route.setup_access)
-        self._process = psutil.Process(self._generator.pid)
+        self._generator = self._start(options)
         self.status = self._generator.status
+
+    def _start(self, options: Options) -> Load:
+        route = self._job.route
+        generator = Generator(route.scenario, options, route.access, route.setup_access)
+        self._process = psutil.Process(generator.pid)
+        return generator
 
     def is_ready(self) -> bool:
         return not self.ask().chores

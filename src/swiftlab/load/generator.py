@@ -3,15 +3,14 @@
 import errno
 import json
 import logging
-import select
 import shutil
-import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from swiftlab.backend.programs import LocalProgram, Program
 from swiftlab.model.errors import LabError
 from swiftlab.model.records import OUTCOMES
 from swiftlab.model.scenario import Scenario
@@ -22,6 +21,7 @@ from swiftlab.swift.http import USER_AGENT, Transport
 from swiftlab.swift.renewal import renewals
 
 log = logging.getLogger(__name__)
+PROGRAM = "swiftlab-loadgen"
 REPLY_TIMEOUT_S = 30.0
 BLOCK_SIZE = 65_536
 OUTCOME_REMEDIES = {
@@ -74,7 +74,7 @@ class Options:
 
 
 def executable() -> str:
-    if found := shutil.which("swiftlab-loadgen"):
+    if found := shutil.which(PROGRAM):
         return found
     raise LabError(
         "swiftlab-loadgen is not on the PATH.",
@@ -140,10 +140,18 @@ def _failure(reply: dict[str, Any]) -> LabError:
 
 
 class Generator:
-    """One generator process. It is set up once `status.chores` is 0. With no target it sends nothing."""
+    """One generator process. It is set up once `status.chores` is 0. With no target it sends nothing.
+
+    It starts a process on this machine, unless it is given a fresh one as `program`.
+    """
 
     def __init__(
-        self, scenario: Scenario, options: Options, target: Access | None, setup_target: Access | None = None
+        self,
+        scenario: Scenario,
+        options: Options,
+        target: Access | None,
+        setup_target: Access | None = None,
+        program: Program | None = None,
     ) -> None:
         transport = target.transport if target else Transport()
         plan = (
@@ -165,16 +173,11 @@ class Generator:
         with ExitStack() as stack:
             given = {"target": target, "setup_target": setup_target}
             targets = {key: _describe(each, stack) for key, each in given.items() if each}
-            self._process = subprocess.Popen(
-                [executable()],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                pass_fds=[each["renewal_fd"] for each in targets.values() if each["renewal_fd"]],
-                # In a session of its own, so that Ctrl-C reaches the caller alone and reads as no crash.
-                start_new_session=True,
-            )
-        self._said_waiting = self._said_trouble = False
-        self.pid = self._process.pid
+            if not program:
+                descriptors = [each["renewal_fd"] for each in targets.values() if each["renewal_fd"]]
+                program = LocalProgram([executable()], descriptors)
+                self.pid = program.pid
+        self._program, self._said_waiting, self._said_trouble = program, False, False
         try:
             self._exchange(plan | targets)
         except BaseException:
@@ -182,15 +185,9 @@ class Generator:
             raise
 
     def _exchange(self, message: object) -> Status:
-        commands, replies = self._process.stdin, self._process.stdout
-        assert commands and replies
-        # If it has ended, its last line says why.
-        with suppress(BrokenPipeError):
-            commands.write(json.dumps(message).encode() + b"\n")
-            commands.flush()
-        if not select.select([replies], [], [], REPLY_TIMEOUT_S)[0]:
+        if (line := self._program.exchange(json.dumps(message).encode(), REPLY_TIMEOUT_S)) is None:
             raise LabError("The load generator does not answer.", "Check the host's load.", "generator")
-        reply = json.loads(replies.readline() or '{"error": "it ended without a word"}')
+        reply = json.loads(line or '{"error": "it ended without a word"}')
         if "error" in reply:
             raise _failure(reply)
         trouble = reply.pop("trouble")
@@ -215,5 +212,4 @@ class Generator:
         return self._exchange("tear_down")
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.communicate()
+        self._program.close()

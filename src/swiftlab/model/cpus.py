@@ -6,23 +6,50 @@ from collections.abc import Iterable, Sequence
 
 from swiftlab.model.base import Frozen
 from swiftlab.model.errors import BadInput
+from swiftlab.model.hosts import Host, Hosts
 
 ARTICLE_PROXY_CORES = 10
 MIN_SUPPORT_CORES = 4
 STORAGE_NODES = 3
 # The proxies cannot keep more than this busy, and each worker costs memory.
 MAX_STORAGE_WORKERS = 8
+SIZE_VARIABLE = "SWIFTLAB_PROXY_CORES"
 SPLIT_CORE = "The proxies share a physical core with storage (SMT), so each slows the other."
 
 
 class CpuPlan(Frozen):
-    """Logical CPU numbers. "Support" is storage, memcached and the generator."""
+    """Logical CPU numbers. "Support" is storage, memcached and the generator.
+
+    On a rig the numbers are those of the proxies' host, and `hosts` has the others.
+    """
 
     proxy: tuple[int, ...]
     support: tuple[int, ...]
     notes: tuple[str, ...] = ()
     # The workers of each storage node, if the nodes were started under another division of the CPUs.
     node_workers: int | None = None
+    hosts: Hosts | None = None
+
+    def support_on(self, host: Host) -> tuple[int, ...]:
+        return self.support if "proxy" in host.roles else host.cpus
+
+    @property
+    def storage_nodes(self) -> int:
+        return len(self.hosts.of("storage")) if self.hosts else STORAGE_NODES
+
+    @property
+    def storage_cpus(self) -> list[int]:
+        """How many each of storage's machines has."""
+        return (
+            [len(self.support_on(own)) for own in self.hosts.of("storage")]
+            if self.hosts
+            else [len(self.support)]
+        )
+
+    @property
+    def generators(self) -> int:
+        """The machines that make each variant's load."""
+        return len(self.hosts.of("generator")) if self.hosts else 1
 
     @property
     def proxy_workers(self) -> int:
@@ -30,12 +57,13 @@ class CpuPlan(Frozen):
 
     @property
     def storage_workers(self) -> int:
-        return self.node_workers or min(math.ceil(len(self.support) / STORAGE_NODES), MAX_STORAGE_WORKERS)
+        each = min(self.storage_cpus) * len(self.storage_cpus) / self.storage_nodes
+        return self.node_workers or min(math.ceil(each), MAX_STORAGE_WORKERS)
 
     @property
     def lanes(self) -> int:
         """How many requests the cluster can work on at the same time."""
-        return min(len(self.proxy), len(self.support), STORAGE_NODES * self.storage_workers)
+        return min(len(self.proxy), sum(self.storage_cpus), self.storage_nodes * self.storage_workers)
 
     @property
     def generator_threads(self) -> int:
@@ -47,9 +75,12 @@ class CpuPlan(Frozen):
 
     @property
     def shared(self) -> bool:
-        return self.proxy == self.support
+        return self.proxy == self.support and not (self.hosts and self.hosts.proxy_is_alone)
 
     def describe(self) -> str:
+        if hosts := self.hosts:
+            own = f"proxies on CPU {format_cpuset(self.proxy)} of {hosts.proxy.name}"
+            return f"{own}; {hosts.describe_support()}"
         return (
             f"proxies on CPU {format_cpuset(self.proxy)}; "
             f"storage, memcached and the generator on CPU {format_cpuset(self.support)}"
@@ -115,10 +146,22 @@ def plan_cpus(
         notes.append(
             f"A full-size proxy has {full_size} cores, which takes "
             f"{full_size + MIN_SUPPORT_CORES} CPUs. The lab has {len(cpus)}, "
-            f"so it is scaled down to {len(proxy)} (SWIFTLAB_PROXY_CORES overrides this)."
+            f"so it is scaled down to {len(proxy)} ({SIZE_VARIABLE} overrides this)."
         )
     support = sorted(set(cpus) - set(proxy))
     return CpuPlan(proxy=tuple(sorted(proxy)), support=tuple(support), notes=tuple(notes))
+
+
+def plan_own_host(host: Host, proxy_cores: int | None, source: str, full_size: int) -> CpuPlan:
+    """For a host that has nothing but the proxies, which may then take all its CPUs."""
+    cpus = host.cpus
+    if proxy_cores is not None and not 1 <= proxy_cores <= len(cpus):
+        raise BadInput(
+            f"{source} is {proxy_cores}, but the host '{host.name}' has {len(cpus)} CPU(s).",
+            f"Set it to a number from 1 to {len(cpus)}, or leave it out.",
+        )
+    count = proxy_cores or min(full_size, len(cpus))
+    return CpuPlan(proxy=cpus[:count], support=cpus[count:] or cpus)
 
 
 class MemoryCut(Frozen):
@@ -141,6 +184,18 @@ class Layout(Frozen):
     # None leaves memory out of the planning.
     memory_bytes: float | None = None
     memory_cut: MemoryCut | None = None
+    # A rig, whose proxies' host this is the layout of. `home` is then that of the runner's own machine.
+    hosts: Hosts | None = None
+    home: "Layout | None" = None
+
+    def _divide(self, count: int | None, source: str, most: int = ARTICLE_PROXY_CORES) -> CpuPlan:
+        if self.hosts and self.hosts.proxy_is_alone:
+            found = plan_own_host(self.hosts.proxy, count, source, most)
+        else:
+            found = plan_cpus(self.cores, count, source, most)
+        # The note on a smaller proxy gives advice for one machine.
+        notes = tuple(note for note in found.notes if not (self.hosts and SIZE_VARIABLE in note))
+        return found.model_copy(update={"hosts": self.hosts, "notes": notes})
 
     def standing(self) -> CpuPlan:
         """The division under which the standing services start."""
@@ -148,7 +203,8 @@ class Layout(Frozen):
 
     def _usual(self, most: int) -> CpuPlan:
         if not (own := set(self.proxy_cpus)):
-            return plan_cpus(self.cores, self.proxy_cores, "SWIFTLAB_PROXY_CORES", most)
+            source = f"{self.hosts.source}: 'proxy_cores'" if self.hosts else SIZE_VARIABLE
+            return self._divide(self.proxy_cores, source, most)
         rest = {cpu for core in self.cores for cpu in core} - own
         splits = any(own.intersection(core) and rest.intersection(core) for core in self.cores)
         return CpuPlan(proxy=self.proxy_cpus, support=tuple(sorted(rest)), notes=(SPLIT_CORE,) * splits)
@@ -156,10 +212,12 @@ class Layout(Frozen):
     def _at_least(self, usual: CpuPlan, count: int, source: str) -> CpuPlan:
         if len(usual.proxy) >= count:
             return usual
+        if self.hosts and self.hosts.proxy_is_alone:
+            return self._divide(min(count, len(usual.every)), source)
         if len(usual.every) > count:
-            return plan_cpus(self.cores, count, source)
+            return self._divide(count, source)
         note = f"The proxies need {count} CPUs and the lab has {len(usual.every)}, so all tiers share them."
-        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,))
+        return CpuPlan(proxy=usual.every, support=usual.every, notes=(note,), hosts=self.hosts)
 
     def plan(
         self,
@@ -170,7 +228,7 @@ class Layout(Frozen):
     ) -> CpuPlan:
         """An experiment's own `proxy_cores` beats the lab's wishes."""
         if proxy_cores is not None:
-            usual = plan_cpus(self.cores, proxy_cores, source)
+            usual = self._divide(proxy_cores, source)
         elif at_most and at_most < (self.memory_cut.cores if self.memory_cut else self.full_size):
             usual = self._usual(at_most)
         elif self.memory_cut:

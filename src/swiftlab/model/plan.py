@@ -12,6 +12,7 @@ from swiftlab.model.base import Frozen
 from swiftlab.model.capacity import Goal
 from swiftlab.model.claim import Claim
 from swiftlab.model.cpus import CpuPlan, MemoryCut
+from swiftlab.model.hosts import Hosts
 from swiftlab.model.metrics import Metric
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Mode, Preset, Timing
@@ -290,6 +291,10 @@ class Plan(Frozen):
     @property
     def names(self) -> list[str]:
         return [variant.name for variant in self.cells[0].variants]
+
+    @property
+    def hosts(self) -> Hosts | None:
+        return self.cells[0].cpus.hosts
 
     @property
     def baseline_at(self) -> int:

@@ -12,7 +12,9 @@ from swiftlab.model.settings import ClusterShape, DriverName, Mode, Preset
 from swiftlab.model.stopping import Ending, Stopping
 
 Verdict = Literal["better", "worse", "same", "inconclusive", "invalid"]
-Bottleneck = Literal["proxy", "storage", "generator", "memcached", "keystone", "disk", "none", "unknown"]
+Bottleneck = Literal[
+    "proxy", "storage", "generator", "memcached", "keystone", "disk", "network", "none", "unknown"
+]
 Shape = Literal["flat", "warm-up", "slowdown", "no steady state", "too short"]
 ClaimVerdict = Literal["reproduced", "weaker", "stronger", "contradicted", "inconclusive", "not-measurable"]
 Effect = Literal["confirmed", "refuted", "unknown"]
@@ -260,6 +262,8 @@ class CellResult(Frozen):
     # Whether its trials were measured side by side, on different CPUs.
     parallel: bool = False
     load: LoadResult | None = None
+    # A rig's, by name.
+    hosts: dict[str, Figures] = {}
 
 
 class CellEnding(Ending):

@@ -12,7 +12,13 @@ MOST_LANES = 4
 def _of_cell(plan: Plan, cell: Cell, layout: Layout, study: StudyRules) -> tuple[tuple[int, ...], ...]:
     """Only memory storage leaves CPUs idle. Keystone would need them, and pinned workers cannot move."""
     cpus, size = cell.cpus, len(cell.cpus.proxy)
-    if not cell.cluster.uses_memory or cpus.shared or any(v.keystone or v.pinned for v in cell.variants):
+    # On a rig, trials side by side would also share the proxies' one link.
+    if (
+        not cell.cluster.uses_memory
+        or cpus.shared
+        or cpus.hosts
+        or any(v.keystone or v.pinned for v in cell.variants)
+    ):
         return ()
     count = min(MOST_LANES, plan.trials(cell), 1 + len(cpus.support) // size)
     if layout.memory_bytes is not None:

@@ -52,7 +52,9 @@ def of_worker(variant: Variant) -> float:
 
 
 def of_lab(standing: CpuPlan) -> float:
-    """What is in use between trials."""
+    """What is in use between trials, on the proxies' machine."""
+    if standing.hosts:
+        return FIXED_BYTES
     nodes = STORAGE_NODES * (NODE_BYTES + NODE_WORKERS_BYTES * (standing.storage_workers - 1))
     return FIXED_BYTES + nodes + STANDING_BYTES + STANDING_WORKERS_BYTES * standing.proxy_workers
 

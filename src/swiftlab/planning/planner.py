@@ -15,7 +15,7 @@ from swiftlab.model.plan import Cell, Plan, merge
 from swiftlab.model.scenario import MAX_USERS, Scenario
 from swiftlab.model.settings import ClusterShape, DriverName, Limits, Load, Preset, gives_verdicts
 from swiftlab.model.traffic import Traffic
-from swiftlab.planning import StudyRules, adopting, existing, lanes, memory, stopping, storage, traffic
+from swiftlab.planning import StudyRules, adopting, existing, hosts, lanes, memory, stopping, storage, traffic
 from swiftlab.planning.claims import check_claims
 from swiftlab.planning.variants import resolve_variant, with_s3
 from swiftlab.text.hiding import Numbering
@@ -295,6 +295,8 @@ def resolve(
     ssbench_master: str | None = None,
 ) -> Plan:
     inputs = existing.with_defaults(inputs, driver)
+    # A workload uses no network, so a rig has nothing to offer it.
+    layout = layout.home if inputs.workload and layout.home else layout
     experiment = inputs.experiment
     names = list(experiment.variants)
     baseline = experiment.baseline or names[0]
@@ -344,5 +346,6 @@ def resolve(
     study.check(plan)
     _check_combinations(plan)
     _check_seeking(plan, study)
+    hosts.check(plan)
     storage.check(plan, inputs.policies)
     return stopping.with_level(lanes.with_lanes(plan, layout, study))

@@ -24,7 +24,7 @@ def memory_limit_bytes(cell: Cell) -> int:
     """What the stored objects may take. The uploads under way may take as much again."""
     users = max(map(cell.most_users, range(len(cell.variants))))
     writers = max(users * cell.scenario.writes, cell.scenario.container_concurrency)
-    objects = sum(cell.scenario.initial_files.values()) + REPLICAS * writers
+    objects = sum(cell.scenario.initial_files.values()) * cell.cpus.generators + REPLICAS * writers
     # Segments and manifests are objects too.
     return ROOM_BYTES * (
         cell.scenario.writes or isinstance(cell.scenario, Traffic)

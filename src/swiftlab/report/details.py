@@ -1,8 +1,11 @@
 """The tables that a report's page has beyond its verdicts."""
 
+from collections.abc import Mapping
+
 from swiftlab.analysis.findings import MeasuredCell
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.kinds import METRICS
+from swiftlab.model.hosts import Hosts
 from swiftlab.model.metrics import MEASURES, Metric
 from swiftlab.model.plan import Plan
 from swiftlab.model.summary import CellResult, Figures, KindResult, Summary
@@ -31,11 +34,23 @@ HOST_ROWS = (
     ("memcached misses per second", "memcached_misses_per_s", 1, ",.1f"),
     ("memcached connections, peak", "memcached_connections", 1, ",.0f"),
 )
+RIG_COLUMNS = (
+    ("CPUs busy", "cpu_share", 1, ".0%"),
+    ("Disk busy", "disk_busy_share", 1, ".0%"),
+    ("Link full", "link_share", 1, ".0%"),
+    ("In Mbit/s", "received_bytes_per_s", 125_000, ",.1f"),
+    ("Most in Mbit/s", "most_received_bytes_per_s", 125_000, ",.0f"),
+    ("Out Mbit/s", "sent_bytes_per_s", 125_000, ",.1f"),
+    ("Most out Mbit/s", "most_sent_bytes_per_s", 125_000, ",.0f"),
+    ("Round trip ms", "round_trip_s", 1e-3, ",.2f"),
+    ("Sent again", "retransmitted_share", 1, ".2%"),
+    ("Clock ahead ms", "wall_clock_ahead_s", 1e-3, "z,.1f"),
+)
 
 
-def _figure(figures: Figures, key: str, divisor: float, style: str) -> str:
+def _figure(figures: Figures, key: str, divisor: float, style: str, unknown: str = "unknown") -> str:
     value = figures[key]
-    return "unknown" if value is None else format(value / divisor, style)
+    return unknown if value is None else format(value / divisor, style)
 
 
 def usage(cell: CellResult) -> Table:
@@ -70,6 +85,20 @@ def images(analysis: Analysis) -> Table:
 
 def host(cell: CellResult) -> Table:
     return Table(["While measured", "Value"], [[row[0], _figure(cell.host, *row[1:])] for row in HOST_ROWS])
+
+
+def hosts(found: Mapping[str, Figures], rig: Hosts | None) -> Table:
+    """A rig's hosts, with a column for each figure that `found` has."""
+    columns = [column for column in RIG_COLUMNS if any(column[1] in own for own in found.values())]
+    rows = [
+        [
+            own.name,
+            ", ".join(own.roles),
+            *(_figure(found[own.name], key, by, style, "-") for _, key, by, style in columns),
+        ]
+        for own in (rig.every if rig else ())
+    ]
+    return Table(["Host", "Serves as", *(column[0] for column in columns)], rows)
 
 
 def _kind_row(found: dict[Metric, KindResult]) -> list[str]:

@@ -25,6 +25,7 @@ def _under_load(analysis: Analysis, study: Presenter, at: int) -> dict[str, obje
         "errors": details.errors(result),
         "usage": details.usage(result),
         "host": details.host(result),
+        "hosts": details.hosts(result.hosts, measured.cell.cpus.hosts),
     }
 
 

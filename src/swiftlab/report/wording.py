@@ -44,6 +44,7 @@ LIMITS = {
     "memcached": "memcached was the limit",
     "keystone": "Keystone was the limit",
     "disk": "The disk was the limit",
+    "network": "The network was the limit",
     "none": "No tier was saturated",
     "unknown": "The bottleneck is unknown",
 }
@@ -182,6 +183,7 @@ def repeat_command(plan: Plan, study: Presenter) -> str:
     words += [] if plan.fail_if_slower is None else ["--fail-if-slower", f"{plan.fail_if_slower * 100:g}%"]
     words += [word for pair in pace_flags(plan.pace).items() if pair[1] for word in pair]
     words += ["--explain"] * (plan.explain and command[0] in ("run", "gate"))
+    words += ["--hosts", plan.hosts.source] if plan.hosts else []
     words += ["--driver", plan.driver] if plan.driver != "builtin" else []
     return shlex.join(words + (["--ssbench-master", plan.ssbench_master] if plan.ssbench_master else []))
 

@@ -3,7 +3,8 @@
 import io
 import tarfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePath
 
@@ -40,14 +41,15 @@ PURGE_TOMBSTONES += ["(", "-name", "*.ts", "-o", "-type", "d", "-empty", ")", "-
 class DockerBackend:
     """The lab's containers on one Docker engine. `Backend` says what each method does."""
 
-    def __init__(self) -> None:
-        self.client = Client()
+    def __init__(self, client: Client | None = None) -> None:
+        self.client = client or Client()
         self._api = self.client.api
         self.runner, self.reaches_outside, self.shared = (
             self.client.runner,
             self.client.on_host_network,
             STATE,
         )
+        self.generators: Sequence[Member] = [replace(self.runner, name="generator")]
 
     def examine(self, needed_bytes: float) -> tuple[Finding, ...]:
         return doctor.examine(doctor.read_host(self._api.info()), needed_bytes)
@@ -62,7 +64,9 @@ class DockerBackend:
                     self._api.update_container(details["Id"], cpuset_cpus=own)
 
     def images(self, plan: Plan, roles: Collection[str], say: Callable[[str], None]) -> dict[str, Image]:
-        return Images(self.client, self.members, say).of(plan, roles)
+        return Images(self.client, lambda tier: self.client.image_of(self.members(tier)[0]), say).of(
+            plan, roles
+        )
 
     def members(self, tier: str) -> list[Member]:
         services = self.client.services(tier)
@@ -99,13 +103,12 @@ class DockerBackend:
         # The standing proxies' mounts would bring the lab's own configuration.
         rings = rings or (self.standing_rings() if variant.config else None)
         files = launch.own_files(rings, swift_conf, variant) if rings else None
-        return launch.proxy(self.client, variant, images, cpus, on_output, served_on, files)
+        return launch.proxy(
+            self.client, variant, images, cpus, on_output, served_on, files, launch.own_code(variant)
+        )
 
     def start_node(self, name: str, image: Image, cpus: Sequence[int], swift_conf: Sections) -> Member:
-        files, command = launch.own_files({}, swift_conf), ["serve", "storage"]
-        return launch.helper(
-            self.client, name, image.id, cpus, "storage", command, None, ["/srv/node"], files=files
-        )
+        return launch.storage_node(self.client, name, image.id, cpus, launch.own_files({}, swift_conf))
 
     def standing_rings(self) -> dict[str, bytes]:
         chunks, _ = self._api.get_archive(self.members("proxy")[0].id, launch.RINGS)
@@ -188,6 +191,10 @@ class DockerBackend:
             return False
         return True
 
+    def get(self, url: str, patience_s: float) -> tuple[int, str]:
+        reply = send("GET", url, Transport(patience_s, patience_s))
+        return reply.status_code, reply.text
+
     def log_in(self, proxy: Member, keystone: Member | None = None, tokens: int = 1) -> Access:
         return (
             account.log_in_with_keystone(keystone, proxy, tokens)
@@ -231,10 +238,13 @@ class DockerBackend:
         return probes.ContainerProbe(member, pid)
 
     def watch_cache(self, memcached: Member) -> AbstractContextManager[Callable[[], Counters]]:
-        return probes.watch_cache(memcached.address)
+        return probes.watch_cache(memcached)
 
     def sample_hosts(self, cpus: CpuPlan) -> Counters:
         return probes.sample_host(cpus)
+
+    def snapshot(self, cpus: CpuPlan) -> AbstractContextManager[float]:
+        return nullcontext(0.0)
 
     def spare_memory(self) -> int:
         return psutil.virtual_memory().available

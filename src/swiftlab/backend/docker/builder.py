@@ -37,13 +37,13 @@ def environment_of(image: dict[str, Any]) -> dict[str, str]:
     return dict(line.split("=", 1) for line in image["Config"].get("Env") or ())
 
 
-def _shipped(pattern: str, under: Path) -> Files:
+def shipped(pattern: str, under: Path) -> Files:
     paths = (path for path in under.glob(pattern) if path.is_file() and "__pycache__" not in path.parts)
     return {path.relative_to(under).as_posix(): path.read_bytes() for path in paths}
 
 
 def _folder(name: str) -> Files:
-    return _shipped("*", home() / "images" / name) | _shipped("*.crt", home() / "images/ca")
+    return shipped("*", home() / "images" / name) | shipped("*.crt", home() / "images/ca")
 
 
 def _inside(folder: str, files: Files) -> Files:
@@ -149,7 +149,7 @@ class Builder:
         if stand_in and self._debian().startswith(f"{STAND_IN}:"):
             name, mirror = f"{STAND_IN}:{stand_in}", os.environ.get("SWIFTLAB_DEBIAN_MIRROR", "")
             arguments = {"DEBIAN_BASE": self._debian(), "NAME": stand_in, "MIRROR": mirror}
-            files = _shipped("stand-ins/*", home() / "images") | _shipped("ca/*", home() / "images")
+            files = shipped("stand-ins/*", home() / "images") | shipped("ca/*", home() / "images")
             files["Dockerfile"] = files["stand-ins/Dockerfile"]
             self._build(name, f"a stand-in for {wanted}", files, self._debian(), arguments)
             return name
@@ -172,8 +172,8 @@ class Builder:
                 f"variants.{variant.name}.base is {variant.base}, which has no Python on its PATH.",
                 "Use another image, or name its interpreter with `python`.",
             )
-        files = _shipped("images/swift/**/*", home()) | _shipped("images/ca/*", home())
-        files |= _shipped("images/stand-ins/toolchain", home())
+        files = shipped("images/swift/**/*", home()) | shipped("images/ca/*", home())
+        files |= shipped("images/stand-ins/toolchain", home())
         files["Dockerfile"] = files["images/swift/Dockerfile"]
         arguments = {"DEBIAN_BASE": self._debian(), "RUNTIME_BASE": base, "PYTHON": python}
         self._build(name, f"Swift on {variant.base}", files, base, arguments)

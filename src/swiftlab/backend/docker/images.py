@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection
 
-from swiftlab.backend import Member, installation
+from swiftlab.backend import installation
 from swiftlab.backend.docker.builder import Builder, environment_of
 from swiftlab.backend.docker.client import UNLABELLED, Client
 from swiftlab.model.errors import LabError
@@ -13,18 +13,19 @@ from swiftlab.model.saved import Image
 
 
 class Images:
+    """`standing` gives the name and the id of the image that a standing tier runs."""
+
     def __init__(
-        self, client: Client, members: Callable[[str], list[Member]], say: Callable[[str], None]
+        self, client: Client, standing: Callable[[str], tuple[str, str]], say: Callable[[str], None]
     ) -> None:
-        self._client, self._members, self._builder = client, members, Builder(client, say)
+        self._client, self._standing, self._builder = client, standing, Builder(client, say)
 
     def _describe(self, name: str, software: dict[str, str]) -> Image:
         details = self._builder.inspect(name)
         base = environment_of(details).get("SWIFTLAB_BASE", name)
         return Image(name=name, id=details["Id"], base=base, software=software)
 
-    def _service(self, member: Member) -> Image:
-        name, running = self._client.image_of(member)
+    def _service(self, name: str, running: str) -> Image:
         return self._describe(name, {}).model_copy(update={"id": running})
 
     def proxy(self, variant: Variant) -> Image:
@@ -57,8 +58,8 @@ class Images:
         # Memory storage is part of the runner's image.
         is_real = any(cell.cluster.storage == "real" for cell in plan.cells)
         for tier in (tier for tier in ("storage",) * is_real + ("memcached",) if tier in roles):
-            images[tier] = self._service(self._members(tier)[0])
-        images["runner"] = self._service(self._client.runner)
+            images[tier] = self._service(*self._standing(tier))
+        images["runner"] = self._service(*self._client.image_of(self._client.runner))
         if plan.driver == "ssbench":
             images["ssbench"] = self._ssbench(plan.ssbench_master)
         if "tools" in roles:

@@ -66,7 +66,7 @@ def own_files(
     return files | {f"{RINGS[1:]}/{name}": data for name, data in beside.items()}
 
 
-def _own_code(variant: Variant) -> dict[str, bytes]:
+def own_code(variant: Variant) -> dict[str, bytes]:
     """What a variant runs beyond its image. These folders come first on the image's paths."""
     files = dict(
         commits.overlay(variant.swift_source or "", variant.swift_commit) if variant.swift_commit else {}
@@ -86,6 +86,7 @@ def proxy(
     on_output: Callable[[bytes], None],
     served_on: int | None,
     own: Mapping[str, bytes] | None = None,
+    code: Mapping[str, bytes] | None = None,
 ) -> Member:
     """Starts a fresh proxy with the standing proxies' mounts, or with its `own` files."""
     served = served_on is not None
@@ -109,7 +110,8 @@ def proxy(
             dns=sealing.NO_NAME_SERVER if variant.config else None,
             network_mode=client.network,
             cpuset_cpus=format_cpuset(cpus),
-            sysctls=PROXY_SYSCTLS,
+            # Docker changes none of the host's own.
+            sysctls=None if client.network == "host" else PROXY_SYSCTLS,
             port_bindings={8080: ("127.0.0.1", served_on or None)} if served else None,
             security_opt=[UNLABELLED, *security(client, variant, images)],
             cap_drop=["ALL"],
@@ -117,7 +119,7 @@ def proxy(
             auto_remove=True,
         ),
     )
-    if files := dict(own or {}) | _own_code(variant):
+    if files := dict(own or {}) | dict(code or {}):
         client.api.put_archive(container["Id"], "/", archive_of(files).getvalue())
     try:
         client.api.start(container["Id"])
@@ -179,3 +181,11 @@ def helper(
         client.api.put_archive(container["Id"], "/", archive_of(files).getvalue())
     client.api.start(container["Id"])
     return client.member(client.api.inspect_container(container["Id"]), name)
+
+
+def storage_node(
+    client: Client, name: str, image: str, cpus: Sequence[int], files: dict[str, bytes]
+) -> Member:
+    return helper(
+        client, name, image, cpus, "storage", ["serve", "storage"], None, ["/srv/node"], files=files
+    )

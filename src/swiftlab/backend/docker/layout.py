@@ -51,6 +51,11 @@ def _amount(name: str, least: float, most: float, unit: str) -> float | None:
     )
 
 
+def siblings(cpu: int) -> tuple[int, ...]:
+    path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return parse_cpuset(path.read_text()) if path.exists() else (cpu,)
+
+
 def within(usable: set[int]) -> Layout:
     """The layout of a lab to which Docker offers these CPUs."""
     usable = _cpus("SWIFTLAB_CPUS", usable, "Docker") or usable
@@ -66,13 +71,9 @@ def within(usable: set[int]) -> Layout:
             "Unset one of them.",
         )
 
-    def siblings(cpu: int) -> tuple[int, ...]:
-        path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-        return tuple(c for c in parse_cpuset(path.read_text()) if c in usable) if path.exists() else (cpu,)
-
     gigabytes = _amount("SWIFTLAB_MEMORY_GB", 1, 100_000, "gigabytes")
     return Layout(
-        cores=tuple(sorted(set(map(siblings, usable)))),
+        cores=tuple(sorted({tuple(own for own in siblings(cpu) if own in usable) for cpu in usable})),
         proxy_cpus=tuple(sorted(own)),
         proxy_cores=count,
         full_size=full_size,

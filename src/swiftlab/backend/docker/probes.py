@@ -3,14 +3,14 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pymemcache
 
-from swiftlab.backend import Counters, Member, crash_error, paused_error
+from swiftlab.backend import Counters, Member, crash_error, paused_error, ports
 from swiftlab.backend.docker import workers
 from swiftlab.backend.docker.cgroups import Cgroup, read
 from swiftlab.backend.docker.state import STATE
@@ -91,14 +91,16 @@ class ContainerProbe:
 
 
 @contextmanager
-def watch_cache(address: str) -> Iterator[Callable[[], Counters]]:
+def watch_cache(memcached: Member) -> Iterator[Callable[[], Counters]]:
     def sample() -> Counters:
         stats = {}
         with suppress(OSError, pymemcache.MemcacheError):
             stats = client.stats()
         return {name: float(stats.get(name.encode(), math.nan)) for name in MEMCACHED_COUNTERS}
 
-    with closing(pymemcache.Client((address, 11211), connect_timeout=0.5, timeout=0.5)) as client:
+    with closing(
+        pymemcache.Client(memcached.at(ports.MEMCACHED), connect_timeout=0.5, timeout=0.5)
+    ) as client:
         yield sample
 
 
@@ -111,17 +113,23 @@ def _unused(stat: dict[str, list[str]], cpus: Sequence[int], prefix: str) -> dic
     }
 
 
-def sample_host(cpus: CpuPlan) -> dict[str, float]:
+def sample_cpus(sides: Mapping[str, Sequence[int]]) -> dict[str, float]:
     # psutil lists CPUs without their numbers, which have gaps where some are offline.
     lines = read("/proc/stat").splitlines()
     stat = {line.split()[0]: line.split()[1:] for line in lines if line.startswith("cpu")}
-    # The state volume is on the same disk as the storage volumes.
-    device, space = STATE.stat().st_dev, os.statvfs(STATE)
+    return {name: value for side, cpus in sides.items() for name, value in _unused(stat, cpus, side).items()}
+
+
+def sample_disk(folder: Path) -> dict[str, float]:
+    device, space = folder.stat().st_dev, os.statvfs(folder)
     disk = read(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").split()
     return {
-        **_unused(stat, cpus.proxy, "proxy"),
-        **_unused(stat, cpus.support, "support"),
         "disk_busy_s": float(disk[9]) / 1000 if disk else math.nan,
         "disk_free_bytes": space.f_bavail * space.f_frsize,
-        "runner_cpu_s": time.process_time(),
     }
+
+
+def sample_host(cpus: CpuPlan) -> dict[str, float]:
+    unused = sample_cpus({"proxy": cpus.proxy, "support": cpus.support})
+    # The state volume is on the same disk as the storage volumes.
+    return unused | sample_disk(STATE) | {"runner_cpu_s": time.process_time()}

@@ -6,9 +6,11 @@ Docker's internal networks would not do: on most engines they still reach the ho
 from swiftlab.backend.docker.client import Client
 
 # The host is the gateway. It may connect to the proxy, as a published port does, but not the reverse.
+# A rig's overlay has no gateway, and so nothing to seal.
 # A rule for all protocols would also make a kernel that filters by reverse path ignore the host's ARP.
 SEAL = """
 gateway=$(ip -4 route show default | cut -d ' ' -f 3)
+[ -n "$gateway" ] || exit 0
 ip rule add priority 1 to "$gateway" ipproto tcp sport 8080 lookup main
 for protocol in tcp udp icmp; do ip rule add priority 2 to "$gateway" ipproto $protocol prohibit; done
 if grep -qsv ' lo$' /proc/net/if_inet6; then ip -6 rule add priority 2 prohibit; fi

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from swiftlab.backend import Member, Probe
+from swiftlab.backend import Member, Probe, ports
 from swiftlab.backend.account import KEY, PREFIX, SECRET, USER, auth_url, keystone_url, users
 from swiftlab.engine.starting import await_health, await_workers
 from swiftlab.engine.targets.target import Servers, Target
@@ -35,7 +35,7 @@ class OwnProxy(Target):
         """The lab's servers, users and keys. They stay out of the plan, which saves no secret."""
         conf, is_imported, own = self._conf, bool(self.variant.config), dict[str, dict[str, str]]()
         if len(servers.caches) > 1 or servers.apart or is_imported:
-            addresses = ",".join(f"{cache.address}:11211" for cache in servers.caches) or "memcached:11211"
+            addresses = ",".join(cache.at(ports.MEMCACHED) for cache in servers.caches) or "memcached:11211"
             own |= {name: {"memcache_servers": addresses} for name in filters.running(conf, "memcache")}
         if self._keystone:
             own["filter:authtoken"] = {"auth_url": keystone_url(self._keystone)}
