@@ -93,8 +93,8 @@ def start_agents(swarm: Swarm, client: Client, shipping: Shipping, stack: ExitSt
     def connect(engine: Engine) -> Link:
         own = shipping.id_on(engine.name, image)
         stream = _start_agent(swarm, services.network, source, own, engine)
-        stack.callback(stream.close)
-        # Docker's library gives a file around the socket, or under TLS the socket itself.
+        # Docker's library gives a file around the socket, or under TLS the socket, which a response owns.
+        stack.callback(stream._response.close)
         link = Link(engine.name, getattr(stream, "_sock", stream))
         stack.callback(link.close)
         link.begin("clocks", patience_s=FIRST_WORD_S).result()
