@@ -4,12 +4,11 @@
 
 TUNNEL_PATIENCE_S=30
 
-# Usage: open_tunnel NAME ssh://[USER@]HOST[:PORT][/SOCKET]   It lasts until the launcher ends, however it does.
+# Usage: open_tunnel NAME ssh://[USER@]HOST[:PORT]   It lasts until the launcher ends, however it does.
 open_tunnel() {
-    local folder=$SCRATCH/tunnels target=${2#ssh://} socket=/var/run/docker.sock
-    case $target in */*) socket=/${target#*/} ;; esac
+    local folder=$SCRATCH/tunnels
     ssh -T -o BatchMode=yes -o ConnectTimeout=10 -o ExitOnForwardFailure=yes -o ServerAliveInterval=10 \
-        -o ControlPath=none -L "$folder/$1:$socket" "ssh://${target%%/*}" cat \
+        -o ControlPath=none -L "$folder/$1:/var/run/docker.sock" "$2" cat \
         <"$folder/alive" >/dev/null 2>"$folder/$1.log" 9>&- || true
     touch "$folder/$1.ended"
 }

@@ -21,9 +21,7 @@ LOCAL = "local"
 CERTIFICATES = ("ca.pem", "cert.pem", "key.pem")
 # Each host takes up to three addresses, and Swarm's own choice of a subnet has 254.
 MOST_HOSTS_IN_USUAL_SUBNET = 60
-ENGINE = re.compile(
-    r"ssh://(\w[\w.-]*@)?\w[\w.-]*(:\d{1,5})?(/[\w./-]+)?|tcp://\w[\w.-]*(:\d{1,5})?|local", re.ASCII
-)
+ENGINE = re.compile(r"ssh://(\w[\w.-]*@)?\w[\w.-]*(:\d{1,5})?|tcp://\w[\w.-]*(:\d{1,5})?|local", re.ASCII)
 
 
 def _name(text: str) -> str:

@@ -15,6 +15,7 @@ from swiftlab.backend.docker.state import STATE
 from swiftlab.backend.swarm import wire
 from swiftlab.backend.swarm.engines import SOCKET, Engine, Swarm, at_once
 from swiftlab.backend.swarm.link import Link
+from swiftlab.backend.swarm.network import FIREWALL_REMEDY
 from swiftlab.backend.swarm.services import DISKS, RIG, Services, volume, wait_for
 from swiftlab.backend.swarm.shipping import Shipping
 from swiftlab.inputs.catalog import home
@@ -80,9 +81,24 @@ def _start_agent(swarm: Swarm, network_name: str, source: bytes, image: str, eng
     return stream
 
 
+def _await_nodes(swarm: Swarm) -> None:
+    """Swarm takes a while to notice that a host is back, and gives it no network until then."""
+
+    def absent() -> list[str]:
+        with swarm.manager.errors():
+            ready = {node["ID"] for node in swarm.manager.api.nodes() if node["Status"]["State"] == "ready"}
+        return [engine.name for engine in swarm.engines if engine.info["Swarm"]["NodeID"] not in ready]
+
+    if not wait_for(lambda: not absent()) and (late := absent()):
+        raise LabError(
+            f"The swarm's manager does not hear from the host '{late[0]}'.", FIREWALL_REMEDY, LOST_HOST
+        )
+
+
 def start_agents(swarm: Swarm, client: Client, shipping: Shipping, stack: ExitStack) -> list[Link]:
     """Returns a link to each working host, which is the caller's alone until `stack` closes."""
     services = Services(swarm.file, swarm.manager)
+    _await_nodes(swarm)
     with swarm.manager.errors():
         services.ensure_network()
     name, image = client.image_of(client.runner)
@@ -128,7 +144,11 @@ def start_storage(
                 services.create(service)
 
     def silent() -> list[Link]:
-        return [link for link, nodes in zip(links, everywhere(links, "revive"), strict=True) if not nodes]
+        # A node that was cut off may still answer, though Swarm is about to replace it.
+        with swarm.manager.errors():
+            tasks = services.states()
+        pairs = zip(links, everywhere(links, "revive"), strict=True)
+        return [link for link, nodes in pairs if not nodes or tasks.get(link.name) != "running"]
 
     if not wait_for(lambda: not silent()) and (late := silent()):
         with swarm.manager.errors():
