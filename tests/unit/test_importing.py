@@ -224,7 +224,8 @@ def test_bad_input_is_explained_and_nothing_is_lost(command, content, flags, wor
 @pytest.mark.parametrize(
     "content", [BENCH, WORKLOAD, "".join(PLAIN) * 1000], ids=["bench", "cosbench", "log"]
 )
-def test_other_commands_point_to_import(command, content):
+def test_other_commands_point_to_import(command, monkeypatch, content):
+    monkeypatch.setenv("SWIFTLAB_TYPED", "scripts/ssbench-master")
     Path("theirs").write_text(content)
     Path("e.toml").write_text('scenario = "theirs"\nvariants = ["cpython", "pypy"]')
     for words in (
@@ -233,4 +234,4 @@ def test_other_commands_point_to_import(command, content):
         ("capacity", "pypy", "--p99", "1s", "--traffic", "theirs"),
     ):
         status, output = command(*words, "--dry-run")
-        assert status == 2 and "import theirs --out" in output and "MARKER" not in output
+        assert status == 2 and "scripts/swiftlab import theirs --out" in output and "MARKER" not in output

@@ -52,7 +52,9 @@ def pointer(path: Path, kind: str) -> BadInput:
             f"Give a variant of an experiment the line: config = {json.dumps(path.name, ensure_ascii=False)}"
         )
     else:
-        command = shlex.join([typed(), "import", str(path), "--out", "traffic.toml"])
+        # ssbench-master has no such command, and lies beside the one that has.
+        program = typed().removesuffix("ssbench-master") + "swiftlab" * typed().endswith("ssbench-master")
+        command = shlex.join([program, "import", str(path), "--out", "traffic.toml"])
         remedy = f"Run `{command}`, and use the model that it writes as the traffic."
     return BadInput(f"{path} is {kind}, which cannot be used here.", remedy)
 
