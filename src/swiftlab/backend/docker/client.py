@@ -63,10 +63,13 @@ class Client:
         own = self.api.inspect_container(os.environ.get("SWIFTLAB_RUNNER") or socket.gethostname())
         self.project: str = own["Config"]["Labels"][PROJECT]
         self.on_host_network: bool = own["HostConfig"]["NetworkMode"] == "host"
-        inside = next(iter(self.services("storage")), own) if self.on_host_network else own
-        self.network: str = next(iter(inside["NetworkSettings"]["Networks"]))
+        self.network: str = next(iter(self._inside(own)["NetworkSettings"]["Networks"]))
         self.image_prefix: str = own["Config"]["Image"].removesuffix(":latest").removesuffix("-runner")
         self.runner, self._mounts = self.member(own), own["Mounts"]
+
+    def _inside(self, own: Details) -> Details:
+        """A container that is on the lab's network."""
+        return next(iter(self.services("storage")), own) if self.on_host_network else own
 
     def volume_at(self, path: str) -> str:
         """The name of the volume that the runner has at that path."""

@@ -49,6 +49,10 @@ class Reading:
 
 
 class _NodeClient(Client):
+    def _inside(self, own: Details) -> Details:
+        """A storage node may still be on the network that the rig's file had before."""
+        return own
+
     def member(self, details: Details, name: str | None = None) -> Member:
         found = super().member(details, name)
         return replace(found, address=os.environ["SWIFTLAB_ADDRESS"]) if self.network == "host" else found
