@@ -14,7 +14,7 @@ from swiftlab.backend.swarm.node import Node, Reading
 COUNTERS = "cpu_s frozen periods throttled_periods memory_bytes disk_read_bytes disk_write_bytes descriptors"
 COUNTERS += " received_bytes sent_bytes segments resent"
 OF_HOST = "support_idle_s support_iowait_s support_steal_s received_bytes sent_bytes"
-OF_HOST += " round_trip_s kernel disk_busy_s"
+OF_HOST += " round_trip_s kernel disk0_busy_s"
 
 
 class Worker:

@@ -129,7 +129,7 @@ class Box:
 class Users:
     """A driver. `sent` has the start of each request that is under way."""
 
-    members, estimates = (), False
+    members, estimates, parts_cpu_s = (), False, ()
 
     def __init__(self, world, job):
         self.world, self.job, self.clock_ahead_ns = world, job, round(world.driver_clock_ahead_s * 1e9)

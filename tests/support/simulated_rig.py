@@ -80,7 +80,7 @@ class RigWorld(World):
             "disk_free_bytes": self.free_disk,
         }
         for place, (host, share) in enumerate(zip(self.hosts.every, self._shares().values(), strict=True)):
-            own = dict.fromkeys(("support_iowait_s", "support_steal_s", "disk_busy_s", "clock_error_s"), 0)
+            own = dict.fromkeys(("support_iowait_s", "support_steal_s", "disk0_busy_s", "clock_error_s"), 0)
             own["support_idle_s"] = len(cpus.support_on(host)) * age_s - used_s[host.name, False]
             own |= {"kernel": place, "round_trip_s": 2e-4, "clock_ahead_s": place, "wall_clock_ahead_s": 0}
             for way in "received", "sent":

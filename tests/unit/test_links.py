@@ -73,6 +73,15 @@ def test_a_silent_host_fails_every_call_by_name():
             assert "The host 'far' has not answered" in call.exception(30).cause
 
 
+def test_work_that_is_stuck_fails_though_the_agent_answers():
+    worker, gate = Worker("a"), threading.Event()
+    worker.wait = gate.wait
+    with closing(link_to(worker)) as link:
+        assert "The host 'a' has not answered" in link.begin("wait", limit_s=0.01).exception(30).cause
+        assert worker.released.wait(30)
+    gate.set()
+
+
 def test_an_agent_that_hears_nothing_cleans_up(monkeypatch):
     monkeypatch.setattr(wire, "ABANDONED_AFTER_S", 0.05)
     worker = Worker("a")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 from support.lab import ROOT, read_summary
-from support.simulated import Speed
+from support.simulated import Speed, Users
 from support.simulated_rig import RigWorld, layout_of
 from support.synthetic import TWO_CPUS, write_experiment
 
 from swiftlab.app import connection
 from swiftlab.app.needs import needs_of
-from swiftlab.backend.swarm.findings import merged
+from swiftlab.backend.swarm.findings import merged, of_rig
 from swiftlab.backend.swarm.network import interface_of
 from swiftlab.backend.swarm.shipping import content
 from swiftlab.inputs.hosts import read_hosts
@@ -105,6 +105,30 @@ def test_a_quota_makes_room_on_a_full_link_and_does_not_hide_it(rig, run):
     assert summary["cells"][0]["bottleneck"] == "proxy" and summary["cells"][0]["quota"]
     assert summary["comparisons"][0]["ratio"] == pytest.approx(2, rel=0.02)
     assert "The network limits this rig" in " ".join(run.output.split())
+
+
+def test_one_saturated_generator_is_not_hidden_by_an_idle_one(rig, run):
+    path = rig()
+
+    class Uneven(Users):
+        parts_cpu_s = property(lambda self: (self.world.now * 0.95, 0))
+
+    rig.world.driver = Uneven
+    assert run(path, 'cpu.quota = "off"')["comparisons"][0]["code"] == "generator-saturated"
+
+
+def test_steal_on_the_proxies_host_is_not_hidden_by_idle_hosts(rig, run):
+    path = rig(ARTICLE.read_text())
+    usual = rig.world.sample_hosts
+    rig.world.sample_hosts = lambda cpus: usual(cpus) | {"proxy_steal_s": rig.world.now}
+    assert run(path)["cells"][0]["host"]["steal_share"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(("line", "warns"), [("", True), ('hosts.p.cpus = "0-5"', False)])
+def test_workers_on_unequal_cores_draw_a_warning(tmp_path, line, warns):
+    (path := tmp_path / "rig.toml").write_text(SMALL.replace("proxy_cores = 2", line))
+    found = list(of_rig(layout_of(path).plan(), range(5), [(cpu, cpu + 6) for cpu in range(6)]))
+    assert ['cpus = "0-5"' in own.change for own in found if own.state == "warning"] == [True] * warns
 
 
 def test_a_run_resumes_on_its_own_hosts_and_on_no_others(rig, run, command, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from swiftlab.analysis import hosts
 from swiftlab.analysis.hosts import Pool, spare_cores, tier_cores
 from swiftlab.model.plan import Cell
-from swiftlab.model.saved import Span, Telemetry, Tier, Window, proxy_source
+from swiftlab.model.saved import Span, Telemetry, Tier, Window, proxy_source, worker_counters
 from swiftlab.model.summary import Bottleneck
 
 # Strict, since whatever share of its allowance a proxy leaves unused goes straight into the ratio.
@@ -121,8 +121,9 @@ def _group_pressure(
     node_workers = cpus.storage_workers if cell.cluster.storage == "real" else cpus.storage_cpus[0]
     node_limit = min(limits.storage_quota or math.inf, node_workers)
     nodes = [telemetry.rate(f"{node}.cpu_s", spans) / node_limit for node in telemetry.sources("storage")]
-    threads = cpus.generator_threads * min(cpus.generators, cell.scenario.user_count)
-    processes = [telemetry.rate(f"loadgen{v}.cpu_s", spans) / threads for v in variants]
+    # Each of a rig's generators by itself, or a fast one would hide one that is saturated.
+    parts = (worker_counters(telemetry.columns, f"loadgen{v}.") or [f"loadgen{v}.cpu_s"] for v in variants)
+    processes = [telemetry.rate(column, spans) / cpus.generator_threads for own in parts for column in own]
     return Pressure(
         proxy=math.nan if math.isnan(sum(used)) else min(used) / max(allowance, 1e-9),
         generator=max(

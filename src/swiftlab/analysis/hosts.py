@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swiftlab.model.hosts import host_counter
+from swiftlab.model.hosts import disk_counter, host_counter
 from swiftlab.model.plan import Cell
 from swiftlab.model.saved import Span, Telemetry, Tier
 
@@ -75,6 +75,24 @@ def pools(telemetry: Telemetry, cell: Cell, spans: list[Span]) -> list[Pool]:
     ]
 
 
+def disturbance(telemetry: Telemetry, cell: Cell, spans: list[Span]) -> tuple[float, float]:
+    """The shares of the CPUs that the hypervisor and other programs took.
+
+    On a rig they are those of the worst host, since the idle CPUs of many others would hide it.
+    """
+    every = pools(telemetry, cell, spans)
+    ours = tier_cores(telemetry, "proxy", spans) + sum(
+        sum(own.used.values()) for own in every if own.has_proxies
+    )
+    unused = spare_cores(telemetry, "proxy", spans), telemetry.rate("host.proxy_steal_s", spans)
+    rows = np.array(
+        [(len(cell.cpus.proxy), ours, *unused)]
+        + [(own.size, sum(own.used.values()), own.spare, own.steal) for own in every if not own.has_proxies]
+    )
+    size, used, spare, steal = rows.T if cell.cpus.hosts else rows.sum(axis=0)
+    return float(np.max(steal / size)), max(0, float(np.max((size - steal - spare - used) / size)))
+
+
 def _retransmitted_shares(telemetry: Telemetry, cell: Cell, spans: list[Span]) -> dict[int, float]:
     """By host, that of its worst container, since each has its own counters."""
     found: dict[int, float] = {}
@@ -103,9 +121,10 @@ def figures(telemetry: Telemetry, cell: Cell, spans: list[Span]) -> dict[str, di
         is_proxy = host is hosts.proxy
         size = len(cell.cpus.proxy if is_proxy else host.cpus)
         side = "proxy" if is_proxy else host_counter(place, "support")
+        disks = [_column(place, disk_counter(at)) for at in range(len(host.disks) or 1)]
         own = {
             "cpu_share": max(0, 1 - spare_cores(telemetry, side, spans) / size),
-            "disk_busy_share": telemetry.rate(_column(place, "disk_busy_s"), spans),
+            "disk_busy_share": float(np.fmax.reduce([telemetry.rate(column, spans) for column in disks])),
             "retransmitted_share": resent.get(place, math.nan),
         }
         shares = []

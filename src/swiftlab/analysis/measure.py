@@ -8,7 +8,7 @@ import numpy as np
 
 from swiftlab.analysis import hosts, requests
 from swiftlab.analysis.bottleneck import Pressure, pressure
-from swiftlab.analysis.hosts import spare_cores, support_tiers, tier_cores
+from swiftlab.analysis.hosts import support_tiers
 from swiftlab.analysis.kinds import Census, Kind, KindMeasure
 from swiftlab.analysis.stalls import Stall, find_stalls
 from swiftlab.analysis.warmup import Timeline, whole_seconds
@@ -168,16 +168,11 @@ def _host(
     data: LoadData, cell: Cell, spans: list[Span], of_hosts: dict[str, dict[str, float]]
 ) -> dict[str, float]:
     telemetry = data.telemetry
-    others = [pool for pool in hosts.pools(telemetry, cell, spans) if not pool.has_proxies]
-    count = len(cell.cpus.proxy) + sum(pool.size for pool in others)
-    steal = telemetry.rate("host.proxy_steal_s", spans) + sum(pool.steal for pool in others)
-    spare = spare_cores(telemetry, "proxy", spans) + sum(pool.spare for pool in others)
-    ours = tier_cores(telemetry, "proxy", spans)
-    ours += sum(tier_cores(telemetry, tier, spans) for tier in support_tiers(cell))
+    steal, other = hosts.disturbance(telemetry, cell, spans)
     return {
-        "steal_share": steal / count,
+        "steal_share": steal,
         # The lab's other trials would count too.
-        "other_load_share": math.nan if data.trial.parallel else max(0, count - steal - spare - ours) / count,
+        "other_load_share": math.nan if data.trial.parallel else other,
         "disk_busy_share": hosts.disk_busy_share(telemetry, of_hosts, spans),
         "runner_cores": telemetry.rate("host.runner_cpu_s", spans),
         "memcached_gets_per_s": telemetry.rate("cache.cmd_get", spans),

@@ -97,7 +97,7 @@ def compose(words: Annotated[list[str] | None, typer.Argument(help="Compose's ow
 
 
 def doctor(hosts: OnHosts = None) -> None:
-    """Check the host for what can bend a measurement. Changes nothing."""
+    """Check the host for what can bend a measurement. With --hosts, it also measures a rig's links."""
     found = connection.layout_on(hosts) if hosts else state.detect_layout()
     inputs, refusals = catalog.load("read"), []
     try:

@@ -16,7 +16,7 @@ from swiftlab.engine.targets.target import Target
 from swiftlab.load.driver import Driver, Job, Route
 from swiftlab.model.errors import LabError, typed
 from swiftlab.model.records import Pulse, Records, RecordStream, moved_back
-from swiftlab.model.saved import Window, proxy_source
+from swiftlab.model.saved import Window, proxy_source, worker_counter
 
 RAMP_STEP_S = 0.25
 POLL_S = 0.1
@@ -32,7 +32,8 @@ class Side:
     probe: Probe | None
 
     def driver_counters(self) -> Counters:
-        return {"cpu_s": self.driver.cpu_s()}
+        total = self.driver.cpu_s()
+        return {"cpu_s": total} | {worker_counter(at): own for at, own in enumerate(self.driver.parts_cpu_s)}
 
     def oldest_ns(self) -> float:
         """When the oldest request began that was under way at the driver's last answer, or infinity."""

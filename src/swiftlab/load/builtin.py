@@ -40,6 +40,7 @@ class BuiltIn:
 
     clock_ahead_ns, estimates = 0, False
     members: Sequence[Member] = ()
+    parts_cpu_s: Sequence[float] = ()
 
     def __init__(self, _: Backend | None, job: Job) -> None:
         scenario, load = job.route.scenario, job.cell.load

@@ -53,6 +53,8 @@ class Driver(Protocol):
     members: Sequence[Member]
     # Whether its records are only estimates until its load has stopped.
     estimates: bool
+    # Where several machines make the load: the share of each in the last answer of `cpu_s`.
+    parts_cpu_s: Sequence[float]
 
     def is_ready(self) -> bool:
         """Whether the preloading is done."""

@@ -37,10 +37,13 @@ def own_scenario(whole: Scenario, place: int, parts: int) -> Scenario:
         "container_base": f"{whole.container_base}-{place}",
         "user_count": part_of(whole.user_count, place, parts),
     }
-    # A class's count is also its share of the requests, and in traffic it may be the length of a listing.
-    if not isinstance(whole, Traffic) and not any(count % parts for count in whole.initial_files.values()):
+    if isinstance(whole, Traffic):
+        # Its counts may be the lengths of listings, and its classes name their containers.
+        return whole.model_copy(update=changes)
+    changes["container_count"] = max(1, part_of(whole.container_count, place, parts))
+    # A class's count is also its share of the requests.
+    if not any(count % parts for count in whole.initial_files.values()):
         changes["initial_files"] = {name: count // parts for name, count in whole.initial_files.items()}
-        changes["container_count"] = max(1, part_of(whole.container_count, place, parts))
     return whole.model_copy(update=changes)
 
 
@@ -68,7 +71,7 @@ class _Generators:
                 own = replace(options, records=Path(RECORDS), seed=seed, spare_users=spare)
                 return Generator(scenario, own, route.access, route.setup_access, self.programs[place])
 
-            self._each = self.everywhere(begin)
+            self.each = self.everywhere(begin)
             self._stack = stack.pop_all()
         self.status = self._merged()
 
@@ -79,7 +82,7 @@ class _Generators:
         return list(self._pool.map(work, range(len(self.programs))))
 
     def _merged(self) -> Status:
-        found = [generator.status for generator in self._each]
+        found = [generator.status for generator in self.each]
         counts = ("ok", "errors", "skipped", "unrecorded", "backlog", "chores", "cpu_s")
         pairs = zip(found, self.programs, strict=True)
         oldest = [own.oldest_ns - program.clock_ahead_ns for own, program in pairs if own.oldest_ns]
@@ -87,11 +90,11 @@ class _Generators:
         return Status(**totals, oldest_ns=min(oldest, default=None))
 
     def ask(self, phase: Phase | None = None) -> Status:
-        self.everywhere(lambda at: self._each[at].ask(phase and own_phase(phase, at, len(self._each))))
+        self.everywhere(lambda at: self.each[at].ask(phase and own_phase(phase, at, len(self.each))))
         return self._merged()
 
     def tear_down(self) -> Status:
-        self.everywhere(lambda at: self._each[at].tear_down())
+        self.everywhere(lambda at: self.each[at].tear_down())
         return self._merged()
 
 
@@ -130,4 +133,6 @@ class Fleet(BuiltIn):
         return self._log.since(start)
 
     def cpu_s(self) -> float:
-        return self._generator.ask().cpu_s
+        total = self._generator.ask().cpu_s
+        self.parts_cpu_s = [own.status.cpu_s for own in self._generator.each]
+        return total

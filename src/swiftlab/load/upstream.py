@@ -112,6 +112,7 @@ class Upstream:
     """Runs ssbench in a helper. `Driver` says what each method does."""
 
     clock_ahead_ns, estimates = 0, True
+    parts_cpu_s: Sequence[float] = ()
 
     def __init__(self, backend: Backend, job: Job, make_preloader: MakeDriver = BuiltIn) -> None:
         own, workers = job.plan.ssbench_master, job.cell.cpus.generator_threads

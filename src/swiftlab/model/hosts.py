@@ -55,3 +55,7 @@ class Hosts(Frozen):
 def host_counter(place: int, name: str) -> str:
     """The name under which the source "host" has one counter of one of a rig's hosts."""
     return f"{place}.{name}"
+
+
+def disk_counter(disk: int) -> str:
+    return f"disk{disk}_busy_s"

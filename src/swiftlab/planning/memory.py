@@ -54,7 +54,8 @@ def of_worker(variant: Variant) -> float:
 def of_lab(standing: CpuPlan) -> float:
     """What is in use between trials, on the proxies' machine."""
     if standing.hosts:
-        return FIXED_BYTES
+        node = NODE_BYTES + NODE_WORKERS_BYTES * (standing.storage_workers - 1)
+        return FIXED_BYTES + node * ("storage" in standing.hosts.proxy.roles)
     nodes = STORAGE_NODES * (NODE_BYTES + NODE_WORKERS_BYTES * (standing.storage_workers - 1))
     return FIXED_BYTES + nodes + STANDING_BYTES + STANDING_WORKERS_BYTES * standing.proxy_workers
 
@@ -65,6 +66,9 @@ def of_trial(cell: Cell, processes: Processes) -> float:
     keystones = cell.cpus.storage_workers * any(variant.keystone for variant in cell.variants)
     users = (cell.load.max_users or cell.scenario.user_count) * len(cell.variants)
     storage = 2 * memory_limit_bytes(cell) * cell.cluster.uses_memory
+    if hosts := cell.cpus.hosts:
+        storage *= hosts.of("storage")[0] == hosts.proxy
+        keystones *= hosts.of("memcached")[0] == hosts.proxy
     return storage + sum(own) + keystones * KEYSTONE_WORKER_BYTES + users * USER_BYTES
 
 
@@ -77,6 +81,8 @@ def _needed(layout: Layout, cells: Sequence[Cell], study: StudyRules) -> float:
 
 def _remedy(layout: Layout, cells: Sequence[Cell]) -> str:
     """Names what keeps the lab from making the proxies smaller by itself."""
+    if layout.hosts:
+        return "Lower 'proxy_cores' or the variants' workers, or give the proxies a host with more memory."
     choices = {
         "lower 'cpu.proxy_cores'": any((cell.limits.proxy_cores or 1) > 1 for cell in cells),
         "lower 'cpu.min_proxy_cores'": any(cell.limits.min_proxy_cores > 1 for cell in cells),

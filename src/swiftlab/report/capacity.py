@@ -95,15 +95,19 @@ def table(every: Sequence[Capacity]) -> Table:
 
 
 def assumptions(cell: CellResult) -> Table:
-    storage = "Storage is as quick as the lab's own nodes, which share one machine."
+    storage = (
+        f"Storage is as quick as the lab's own nodes{'' if cell.hosts else ', which share one machine'}."
+    )
+    whose = "those of the proxies' host" if cell.hosts else "this machine's"
     if cell.cluster.storage == "memory":
         wait = f"after {cell.cluster.delay_ms:g} ms" if cell.cluster.delay_ms else "at once"
         storage = f"Storage answers {wait}. Whatever more yours takes must come off the limit."
     lines = [
-        "Your cores are as fast as this machine's, each has one worker, and they share the load evenly.",
+        f"Your cores are as fast as {whose}, each has one worker, and they share the load evenly.",
         storage,
         "The memory counts a parent process for each worker, so a host with many needs somewhat less.",
         "memcached and the network keep up, and TLS ends before the proxy.",
+        *["Your round trips are as long as the rig's, which count towards the limit."] * bool(cell.hosts),
         "Nothing is spare: add cores for peaks, for a failed host, and for workers that have just started.",
     ]
     return Table(["To multiply one core's figures up assumes this"], [[line] for line in lines])

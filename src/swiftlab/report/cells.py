@@ -58,7 +58,7 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
             "bottleneck or other users' load, and sets no quota. It cannot start it afresh either, so the "
             "interval leaves out the differences between starts, and warm-up is judged by throughput."
         )
-    yield from method.storage(cell.cluster)
+    yield from method.storage(cell.cluster, bool(cell.hosts))
     if cell.users:
         yield f"It had {cell.users:,} users. The lab adds them until the baseline fails, or up to the limit."
     if cell.parallel:

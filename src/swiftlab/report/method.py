@@ -10,7 +10,7 @@ from swiftlab.model.stopping import Stopping, Why
 from swiftlab.model.summary import CellResult, Summary
 
 
-def storage(cluster: ClusterShape) -> Iterator[str]:
+def storage(cluster: ClusterShape, on_rig: bool) -> Iterator[str]:
     """Names any storage but the standing nodes, since a figure must never pass for one of theirs."""
     delay = f", with {cluster.delay_ms:g} ms added to each reply" * bool(cluster.delay_ms)
     if cluster.storage == "memory":
@@ -19,7 +19,8 @@ def storage(cluster: ClusterShape) -> Iterator[str]:
         yield f"The proxies warm up on memory storage{delay}, and are measured on Swift's own storage nodes."
         yield "That can understate a JIT's gain: in our checks, PyPy's ratio was about 7% lower."
     if cluster.devices != STORAGE_NODES:
-        yield f"The rings have {cluster.devices:,} devices."
+        more = ", or as many more as give each disk its share" * (on_rig and cluster.storage == "real")
+        yield f"The rings have {cluster.devices:,} devices{more}."
 
 
 def may_be_biased(cell: CellResult) -> bool:
@@ -55,7 +56,7 @@ def announcements(plan: Plan) -> Iterator[str]:
         goals.append(f"{_goal(rule, why)}, from trial {rule.min_trials} on")
     if goals := goals + [_goal(rule, "budget")] * bool(rule.budget_s):
         yield f"It stops once {', or once '.join(goals)}."
-    yield from dict.fromkeys(line for cell in plan.cells for line in storage(cell.cluster))
+    yield from dict.fromkeys(line for cell in plan.cells for line in storage(cell.cluster, bool(plan.hosts)))
     if cell := next((cell for cell in plan.cells if cell.lanes), None):
         what = "run" if plan.measures_at_once(cell) else "warm up"
         others = format_cpuset(cpu for lane in cell.lanes for cpu in lane)

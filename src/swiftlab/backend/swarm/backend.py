@@ -21,7 +21,7 @@ from swiftlab.backend.swarm.node import Reading
 from swiftlab.backend.swarm.standing import everywhere, results
 from swiftlab.model.cpus import CpuPlan
 from swiftlab.model.errors import LabError
-from swiftlab.model.hosts import LOST_HOST, Role, host_counter
+from swiftlab.model.hosts import LOST_HOST, Role, disk_counter, host_counter
 from swiftlab.model.plan import Cell, Plan, Sections, Variant
 from swiftlab.model.saved import Finding, Image
 from swiftlab.model.settings import USUAL_PERIOD_MS
@@ -29,7 +29,7 @@ from swiftlab.swift.auth import Access
 
 # Under the gap at which the monitor gives a trial up, so that the error can name the host.
 SAMPLE_PATIENCE_S = 4.5
-CUT_OFF_AFTER_S = 10
+CUT_OFF_AFTER_S = 5
 
 
 class Supply(Protocol):
@@ -280,13 +280,15 @@ class SwarmBackend:
         def begin(link: Link) -> Any:
             sides = {"support": self._cpus_on(link, cpus.support)}
             sides |= {"proxy": cpus.proxy} if link is self._centre else {}
-            return link.begin("read", sides, patience_s=SAMPLE_PATIENCE_S)
+            return link.begin("read", sides, patience_s=SAMPLE_PATIENCE_S, limit_s=SAMPLE_PATIENCE_S)
 
         found = dict(zip(self._links, results(list(map(begin, self._links))), strict=True))
         if cut := [link for link, own in found.items() if own.host["silent_s"] > CUT_OFF_AFTER_S]:
             # If all have fallen silent, the last of them is at most a few pings behind.
             is_centre = (
-                len(found) > 2 and sum(own.host["silent_s"] > 5 for own in found.values()) == len(found) - 1
+                len(found) > 2
+                and sum(own.host["silent_s"] > CUT_OFF_AFTER_S / 2 for own in found.values())
+                == len(found) - 1
             )
             name, rest = (
                 (self._centre.name, "the others") if is_centre else (cut[0].name, f"'{self._centre.name}'")
@@ -318,7 +320,7 @@ class SwarmBackend:
             } | facts
             own |= {"clock_ahead_s": offsets.ahead_ns / 1e9, "clock_error_s": offsets.error_s}
             own |= {"wall_clock_ahead_s": offsets.wall_ahead_s}
-            own |= {} if "storage" in self._hosts.every[place].roles else {"disk_busy_s": math.nan}
+            own |= {} if "storage" in self._hosts.every[place].roles else {disk_counter(0): math.nan}
             found |= {host_counter(place, name): value for name, value in own.items()}
         free = [readings[link].host["disk_free_bytes"] for link in self.links("storage")]
         return found | {"disk_free_bytes": min(free) * len(free), "runner_cpu_s": time.process_time()}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from swiftlab.model.cpus import CpuPlan
+from swiftlab.model.cpus import CpuPlan, format_cpuset
 from swiftlab.model.hosts import listed
 from swiftlab.model.saved import Finding
 
@@ -34,12 +34,13 @@ def of_rig(cpus: CpuPlan, kernels: Sequence[float], cores: Sequence[tuple[int, .
         effect="Hosts of one kernel share its CPUs, and no real network lies between them.",
         change="Give each host a machine of its own.",
     )
-    is_split = any(set(core) & set(cpus.proxy) and set(core) & set(cpus.support) for core in cores)
-    if is_split and not cpus.shared and not cpus.hosts.proxy_is_alone:
+    mine, others = set(cpus.proxy), set() if cpus.hosts.proxy_is_alone else {*cpus.support} - {*cpus.proxy}
+    used = [set(core) for core in cores if mine.intersection(core)]
+    if any(core & others for core in used) or len({len(core & mine) for core in used}) > 1:
         yield Finding(
             name="proxies' cores",
-            value="shared with another tier through SMT",
+            value="unevenly shared through SMT",
             state="warning",
-            effect="Sibling threads slow each other.",
-            change="Give the proxies a host of their own, or list one thread of each core in its 'cpus'.",
+            effect="Sibling threads slow each other, and the lab plans before it can see which they are.",
+            change=f'Give it cpus = "{format_cpuset(core[0] for core in cores)}", a thread of each core.',
         )

@@ -1,6 +1,5 @@
 """The runner's end of the connection to one host's agent. No wait on it is without a deadline."""
 
-import pickle
 import queue
 import socket
 import struct
@@ -9,7 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from swiftlab.backend.swarm import wire
@@ -18,6 +17,8 @@ from swiftlab.model.errors import LabError
 from swiftlab.model.hosts import LOST_HOST
 
 PATIENCE_S = 12.0
+# Work that goes on for longer is stuck, as on a dead disk. The longest is the clients' checks.
+LIMIT_S = 900.0
 BEAT_S = 2.0
 # A proxy's log is dated on its arrival.
 LOGGING_BEAT_S = 0.2
@@ -43,6 +44,8 @@ class _Call:
     patience_s: float
     result: "Future[Any]"
     is_timed: bool = False
+    limit_s: float = LIMIT_S
+    began_s: float = field(default_factory=time.monotonic)
 
 
 class Link:
@@ -58,9 +61,11 @@ class Link:
         self.listeners: dict[int, Callable[[bytes], None]] = {}
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
-    def begin(self, method: str, *arguments: object, patience_s: float = PATIENCE_S) -> "Future[Any]":
-        """Has the agent's `Node` do something. The patience is for a sign of life, not for the result."""
-        return self._put(_Call((method, arguments), patience_s, Future()))
+    def begin(
+        self, method: str, *arguments: object, patience_s: float = PATIENCE_S, limit_s: float = LIMIT_S
+    ) -> "Future[Any]":
+        """Has the agent's `Node` do something. Patience is for signs of life, the limit for the result."""
+        return self._put(_Call((method, arguments), patience_s, Future(), limit_s=limit_s))
 
     def _put(self, call: _Call) -> "Future[Any]":
         self._calls.put(call)
@@ -100,13 +105,16 @@ class Link:
         for number, data in logs:
             if listener := self.listeners.get(number):
                 listener(data)
+        if isinstance(reply, wire.Pending) and time.monotonic() - call.began_s > call.limit_s:
+            raise TimeoutError
         if call.is_timed and isinstance(reply, tuple):
             return Offsets(reply[0] - sent_ns - half_ns, reply[1] - wall_s + half_ns / 1e9, half_ns / 1e9)
         return reply
 
-    def _lost(self, error: Exception, patience_s: float) -> LabError:
+    def _lost(self, error: Exception, waited_s: float) -> LabError:
         said = self._complaints.decode(errors="replace").strip().rpartition("\n")[2]
-        what = f"has not answered for {patience_s:.0f} s" if isinstance(error, TimeoutError) else "was lost"
+        what = f"has not answered for {waited_s:.0f} s" if isinstance(error, TimeoutError) else "was lost"
+        what += "" if isinstance(error, OSError | EOFError) else f" ({error!r})"
         cause = f"The host '{self.name}' {what}." + f" Its agent's last words: {said}" * bool(said)
         return LabError(cause, HOST_REMEDY, LOST_HOST)
 
@@ -120,8 +128,9 @@ class Link:
         while call := self._next():
             try:
                 reply = None if self._failure else self._exchange(call)
-            except (OSError, EOFError, pickle.UnpicklingError) as error:
-                self._failure = self._lost(error, call.patience_s)
+            # Whatever it is, a caller would wait for ever if this thread ended.
+            except Exception as error:
+                self._failure = self._lost(error, time.monotonic() - call.began_s)
                 self._hang_up()
             if self._failure:
                 call.result.set_exception(self._failure)

@@ -24,6 +24,7 @@ PING_EVERY_S, PING_PATIENCE_S = 1.0, 3.0
 FIRST_CONTACT_S = 20
 # A shaper's burst, and TCP's slow start, are over by then.
 RAMP_S, MEASURE_S = 0.3, 0.4
+LEAST_SEEN_SHARE = 0.25
 FIREWALL_REMEDY = "Open the ports that docs/reference/hosts.md lists between the hosts."
 
 
@@ -90,8 +91,8 @@ class HostLink:
                     probe.connect((address, ports.LINK_TEST))
             except OSError:
                 return False
-            self._heard_s = time.monotonic()
-        self._round_trip_s = self._heard_s - sent_s
+            self._heard_s = heard_s = time.monotonic()
+        self._round_trip_s = heard_s - sent_s
         return True
 
     def watch(self, address: str) -> None:
@@ -106,7 +107,8 @@ class HostLink:
 
         def keep_pinging() -> None:
             while True:
-                self._ping(address)
+                # Side by side, so that one lost packet does not hold up the next.
+                threading.Thread(target=self._ping, args=(address,), daemon=True).start()
                 time.sleep(PING_EVERY_S)
 
         threading.Thread(target=keep_pinging, daemon=True).start()
@@ -131,17 +133,23 @@ class HostLink:
         except OSError as error:
             raise LabError(f"Its link cannot be measured: {error}.", FIREWALL_REMEDY, LOST_HOST) from None
 
-        def keep_full(seconds: float) -> tuple[float, float]:
-            end_s = time.monotonic() + seconds
+        def keep_full(seconds: float) -> tuple[float, float, int]:
+            end_s, moved = time.monotonic() + seconds, 0
             while time.monotonic() < end_s:
                 with suppress(TimeoutError):
-                    link.send(BLOCK) if way == "sent" else link.recv(len(BLOCK))
-            return self._traffic()[f"{way}_bytes"], time.monotonic()
+                    moved += link.send(BLOCK) if way == "sent" else len(link.recv(len(BLOCK)))
+            return self._traffic()[f"{way}_bytes"], time.monotonic(), moved
 
         with link:
             link.sendall(way[:1].encode() + token)
             # What is still queued at the end is dropped, or it would fill a slow link for seconds more.
             link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             link.settimeout(RAMP_S / 10)
-            (before, began_s), (after, ended_s) = keep_full(RAMP_S), keep_full(MEASURE_S)
+            (before, began_s, _), (after, ended_s, moved) = keep_full(RAMP_S), keep_full(MEASURE_S)
+        # What is sent may still be in a buffer, but what is received has crossed the wire.
+        if way == "received" and not after - before >= LEAST_SEEN_SHARE * moved:
+            raise LabError(
+                f"The lab's traffic does not pass its address's interface {self._interface}.",
+                "Give the host's table the 'address' that it has on the network of the load.",
+            )
         return (after - before) / (ended_s - began_s)

@@ -24,6 +24,7 @@ from swiftlab.backend.programs import LocalProgram
 from swiftlab.backend.swarm import network, wire
 from swiftlab.backend.swarm.services import DISKS
 from swiftlab.model.errors import LabError
+from swiftlab.model.hosts import disk_counter
 from swiftlab.model.plan import Variant, merge
 from swiftlab.model.saved import Image
 from swiftlab.swift.auth import Access
@@ -227,7 +228,7 @@ class Node(DockerBackend):
         }
         disks = [probes.sample_disk(path) for path in self._disks or [state.STATE]]
         host = probes.sample_cpus(sides) | self._link.sample() | {"kernel": self._kernel}
-        host["disk_busy_s"] = sum(own["disk_busy_s"] for own in disks) / len(disks)
+        host |= {disk_counter(at): own["disk_busy_s"] for at, own in enumerate(disks)}
         host["disk_free_bytes"] = min(own["disk_free_bytes"] for own in disks) * len(disks)
         return Reading(at_ns, host, members, faults)
 
