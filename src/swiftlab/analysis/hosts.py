@@ -131,7 +131,7 @@ def figures(telemetry: Telemetry, cell: Cell, spans: list[Span]) -> dict[str, di
         for way in "received", "sent":
             rate = own[f"{way}_bytes_per_s"] = telemetry.rate(_column(place, f"{way}_bytes"), spans)
             most = own[f"most_{way}_bytes_per_s"] = telemetry.peak(_column(place, f"most_{way}_bytes_per_s"))
-            shares.append(rate / most if most > 0 else math.nan)
+            shares.append(min(rate / most, 1) if most > 0 else math.nan)
         own["link_share"] = float(np.fmax.reduce(shares))
         found[host.name] = own | {
             name: _typical(telemetry, _column(place, name), spans) for name in STEADY_FACTS

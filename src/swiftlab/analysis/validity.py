@@ -147,6 +147,8 @@ def why_invalid(
             "other-bottleneck", f"Latency is not the proxy's own (bottleneck: {bottleneck}). Lower load.rate."
         )
     remedy = "Close other programs, raise user_count, or set a lower cpu.quota."
+    if bottleneck == "network":
+        remedy = "Mend the link that the warnings name, or set a lower cpu.quota."
     if bottleneck != "proxy":
         return Doubt(
             "other-bottleneck",
