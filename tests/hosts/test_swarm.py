@@ -15,10 +15,10 @@ pytestmark = pytest.mark.hosts
 PROJECT = "swiftlab-rig-lab"
 PAIR = 'scenario = "read-4k.scenario"\nvariants = {a.extends = "cpython", b.extends = "cpython"}\n'
 # In solo mode and under quotas, so that a fault finds things paused and throttled.
-HELD = f"""{PAIR}overrides.user_count = 4
+HELD = f"""{PAIR}overrides = {{user_count = 4, container_count = 2, initial_files = 10}}
 mode = "solo"
 cpu = {{quota = 0.3, storage_quota = 0.5, generator_quota = 0.5}}
-presets.smoke = {{trials = 2, measure_s = 8, slice_s = 4}}
+presets.smoke = {{trials = 2, measure_s = 6, slice_s = 3}}
 """
 # The longest deadline is 15 s. The rest is for cleaning up and reporting on a slow machine.
 ENDS_WITHIN_S = 90
@@ -145,7 +145,6 @@ def assert_blames(running, folder, name):
     ("name", "what"), [("proxy", ""), ("store2", "-p udp --dport 4789")], ids=["all", "the overlay alone"]
 )
 def test_a_cut_link_ends_the_trial(launch, swarm, tmp_path, name, what):
-    (tmp_path / "held.toml").write_text(HELD)
     running = in_second_trial(launch, swarm, tmp_path)
     with swarm.dropping(name, what):
         assert_blames(running, tmp_path, name)
