@@ -61,7 +61,7 @@ def test_a_rig_comes_up_with_the_same_images_and_no_open_port(launch, swarm):
     assert "Every engine answers" in launch("doctor").finish()
     assert "Most in Mbit/s" in launch("rig", "up").finish(limit_s=900)
     assert "The rig is up" in launch("rig", "status").finish()
-    assert "5, on 1 machine" in launch("doctor").finish()
+    assert "5 hosts on 1 machine" in launch("doctor").finish()
     assert swarm.on("store1", "docker images -q --no-trunc | sort") == swarm.on(
         "store2", "docker images -q --no-trunc | sort"
     )

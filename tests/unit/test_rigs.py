@@ -185,6 +185,7 @@ def test_proxies_may_take_all_of_a_host_that_is_theirs_alone(tmp_path):
         ('hosts.s1.cpus = "first"', "0-3,6"),
         ('hosts.s1.disks = ["/a", "/b"]', "differ in their number of 'disks'"),
         ('hosts.p.disks = ["/a"]', "is for a host in 'storage'"),
+        ('[hosts.p]\ncpus = "0"\nnetwork = "host"', "Move it above"),
         ('disks = ["data"]', "full path"),
         ('netwrok = "host"', "Did you mean 'network'"),
         (f"memcached = {json.dumps([f'm{n}' for n in range(60)])}", "Set 'subnet'"),

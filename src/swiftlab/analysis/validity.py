@@ -218,4 +218,9 @@ def of_host(trials: list[TrialMeasure]) -> Iterator[str]:
     if (steal := np.mean([trial.host["steal_share"] for trial in trials])) > MAX_STEAL_SHARE:
         yield f"The hypervisor took {steal:.0%} of the CPUs' time (steal), which widens the intervals."
     if (other := np.mean([trial.host["other_load_share"] for trial in trials])) > MAX_OTHER_LOAD_SHARE:
-        yield f"Other programs used {other:.0%} of the lab's CPUs. Close them for narrower intervals."
+        whose = (
+            "one host's CPUs, which the report's table of hosts shows"
+            if trials[0].hosts
+            else "the lab's CPUs"
+        )
+        yield f"Other programs used {other:.0%} of {whose}. Close them for narrower intervals."

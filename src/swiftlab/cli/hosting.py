@@ -110,6 +110,7 @@ def doctor(hosts: OnHosts = None) -> None:
         terminal.show_findings(console, DockerBackend().examine(needed_bytes))
     elif rigs.is_up(hosts):
         terminal.show_findings(console, rigs.inspect(console, cell.cpus, needed_bytes, storage=False))
+        terminal.say(console, ["", "These are of the proxies' host. Another is named where it differs."])
     else:
         later = f"After `{typed()} rig up`, this also looks inside each host, and measures its link."
         terminal.say(console, [f"Every engine answers, is in the swarm and can limit CPUs. {later}"])

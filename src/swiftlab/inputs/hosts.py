@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -174,8 +174,20 @@ def _check_together(machines: list[Machine], keys: HostsFile, path: Path) -> Non
         )
 
 
+def _refuse_misplaced(data: dict[str, Any], path: Path) -> None:
+    """A line that is added at the end of a file belongs to its last table."""
+    tables, whole_rigs = data.get("hosts"), HostsFile.model_fields.keys() - HostTable.model_fields.keys()
+    for name, own in tables.items() if isinstance(tables, dict) else ():
+        if key := min(whole_rigs & (own.keys() if isinstance(own, dict) else {name}), default=None):
+            raise BadInput(
+                f"{path}: '{key}' is for the whole rig, but is under 'hosts'.",
+                "Move it above the first line in brackets.",
+            )
+
+
 def read_hosts(path: Path) -> RigFile:
-    keys = validate(HostsFile, read_toml(path), path)
+    _refuse_misplaced(data := read_toml(path), path)
+    keys = validate(HostsFile, data, path)
     by_role = {
         "proxy": (keys.proxy,),
         "storage": keys.storage,

@@ -253,7 +253,7 @@ class _Adoption:
 
     def add_needs(self, lab: Sections) -> None:
         self.conf["DEFAULT"] = self.conf.get("DEFAULT", {}) | IN_THE_CONTAINER
-        self.changes.append(f"[DEFAULT] {', '.join(IN_THE_CONTAINER)}: the lab's own values are added.")
+        self.changes.append(f"[DEFAULT] {', '.join(IN_THE_CONTAINER)}: set to the lab's own values.")
         pools = (
             paste_config.effective(self.conf, own, key)
             for own in filters.running(self.conf, "memcache")

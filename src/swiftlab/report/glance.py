@@ -40,9 +40,7 @@ def date(started: str | None) -> str:
 
 def when(started: str | None, host: Sequence[Finding], preset: str) -> str:
     cpu = "".join(f", on {finding.value}" for finding in host if finding.name == "CPU")
-    cpu += "".join(
-        f", in a rig of {own.value.partition(',')[0]} hosts" for own in host if own.name == "hosts"
-    )
+    cpu += "".join(f", in a rig of {own.value} hosts" for own in host if own.name == "hosts")
     return f"{date(started)}{cpu}, at the preset {preset}."
 
 

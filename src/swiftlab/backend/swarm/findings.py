@@ -7,6 +7,16 @@ from swiftlab.model.cpus import CpuPlan, format_cpuset
 from swiftlab.model.hosts import listed
 from swiftlab.model.saved import Finding
 
+# The advice for one machine names variables that a rig ignores.
+CHANGES = {
+    "core types": "List only the fast cores in that host's 'cpus'.",
+    "free memory": "Close other programs on that host, or lower 'proxy_cores'.",
+}
+
+
+def _for_a_rig(finding: Finding) -> Finding:
+    return finding.model_copy(update={"change": CHANGES.get(finding.name, finding.change)})
+
 
 def merged(by_host: Mapping[str, Sequence[Finding]]) -> Iterator[Finding]:
     """Those of the first host, which has the proxies, and of the others wherever they differ from it."""
@@ -17,9 +27,9 @@ def merged(by_host: Mapping[str, Sequence[Finding]]) -> Iterator[Finding]:
         for finding in findings:
             if finding != usual.get(finding.name) and (finding.steady or finding.state == "warning"):
                 differing[finding].append(host)
-    yield from first
+    yield from map(_for_a_rig, first)
     for finding, hosts in differing.items():
-        yield finding.model_copy(update={"name": f"{finding.name} on {listed(hosts)}"})
+        yield _for_a_rig(finding).model_copy(update={"name": f"{finding.name} on {listed(hosts)}"})
 
 
 def of_rig(cpus: CpuPlan, kernels: Sequence[float], cores: Sequence[tuple[int, ...]]) -> Iterator[Finding]:
@@ -27,9 +37,10 @@ def of_rig(cpus: CpuPlan, kernels: Sequence[float], cores: Sequence[tuple[int, .
     assert cpus.hosts
     count, machines = len(cpus.hosts.every), len(set(kernels))
     yield Finding(name="network", value=cpus.hosts.network, state="good")
+    yield Finding(name="hosts", value=str(count), state="good")
     yield Finding(
-        name="hosts",
-        value=f"{count}" + f", on {machines} machine{'s' * (machines > 1)}" * (machines < count),
+        name="rig",
+        value=f"{count} host{'s' * (count > 1)} on {machines} machine{'s' * (machines > 1)}",
         state="warning" if machines < count else "good",
         effect="Hosts of one kernel share its CPUs, and no real network lies between them.",
         change="Give each host a machine of its own.",
