@@ -15,7 +15,7 @@ from support.swift import KEY, UNSCOPED
 from support.synthetic import SCENARIO, plan_from
 
 from swiftlab.analysis.requests import error_causes
-from swiftlab.backend import account
+from swiftlab.backend import Member, account
 from swiftlab.engine.targets.existing import ExistingCluster, credentials_of
 from swiftlab.model.errors import BadInput, LabError
 from swiftlab.swift import patience
@@ -219,7 +219,7 @@ def test_the_lab_gets_as_many_tokens_as_it_asks_for(swift, monkeypatch):
     swift.front = lambda _: setattr(swift, "token", f"t0ken-{len(swift.logins)}")
     monkeypatch.setattr(account.ports, "KEYSTONE", swift.server_port)
     monkeypatch.setattr(account, "KEY", KEY)
-    member = SimpleNamespace(address="127.0.0.1")
+    member = Member("id", "both", "keystone", "127.0.0.1")
     target = account.log_in_with_keystone(member, member, tokens=3)
     assert (target.token, target.further_tokens) == ("t0ken-0", ("t0ken-1", "t0ken-2"))
 
