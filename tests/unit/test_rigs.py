@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support.checkout import LEAST_SWIFT, commit
 from support.lab import ROOT, read_summary
 from support.simulated import Speed, Users
 from support.simulated_rig import RigWorld, layout_of
@@ -144,6 +145,16 @@ def test_a_run_resumes_on_its_own_hosts_and_on_no_others(rig, run, command, tmp_
     assert status == 2 and "or the hosts" in " ".join(output.split())
     path.write_text(SMALL)
     assert command("run", "--resume", "out")[0] == 0 and read_summary(tmp_path / "out")["trials"] == 3
+
+
+def test_the_gate_and_a_suite_run_there_too(rig, command, tmp_path):
+    path = rig()
+    commit(tmp_path / "swift", LEAST_SWIFT)
+    (tmp_path / "all.toml").write_text('experiments = ["aa", "write"]')
+    assert command("gate", "swift", "HEAD", "HEAD", "--hosts", path, "--out", "gate")[0] == 0
+    assert command("run", "all.toml", "--preset", "smoke", "--hosts", path, "--out", "all")[0] == 0
+    for name in "gate", "all/aa", "all/write":
+        assert all(len(cell["hosts"]) == 5 for cell in read_summary(tmp_path / name)["cells"])
 
 
 def test_what_a_rig_cannot_do_is_refused(rig, run, command, tmp_path):

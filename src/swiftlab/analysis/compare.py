@@ -131,6 +131,9 @@ def _of_run(run: Analysis) -> Facts:
 def _of_cell(run: Analysis, cell: Cell, variants: set[str]) -> Facts:
     fields = cell.model_dump(mode="json", exclude={"factors"})
     fields["cpu"] = fields.pop("limits")
+    if hosts := cell.cpus.hosts:
+        # In one line, however many there are.
+        fields["cpus"]["hosts"] = f"{hosts.describe_support()} ({_digest(hosts.every)})"
     fields["variant"] = {
         v["name"]: _without_paths(v) for v in fields.pop("variants") if v["name"] in variants
     }
