@@ -122,6 +122,7 @@ def in_second_trial(launch, swarm, folder):
     (folder / "held.toml").write_text(HELD)
     running = launch("run", "held.toml", "--preset", "smoke", "--out", "out")
     wait_for(lambda: running.process.poll() is not None or list(folder.glob("out/**/trial.json")), "a trial")
+    assert running.process.poll() is None, running.output
     wait_for(lambda: ("proxy", True, True) in containers(swarm, "proxy"), f"a pause:\n{running.output}")
     wait_for(lambda: ("storage", False, True) in containers(swarm, "store2"), "a quota")
     return running

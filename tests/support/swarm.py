@@ -53,6 +53,8 @@ class Swarm:
         self.name = "swiftlab-hosts-" + sha256(bytes(self.folder)).hexdigest()[:8]
         # An ssh that knows these hosts, and nothing of the developer's own.
         self.environment = {"PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
+        # The launcher mounts its tunnels from there, so the engine must see it under the same path.
+        self.environment["TMPDIR"] = str(self.folder)
 
     def host(self, name):
         return self.docker.containers.get(f"{self.name}-{name}")
