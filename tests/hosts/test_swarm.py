@@ -97,7 +97,7 @@ def test_the_hosts_own_network_carries_a_duet_and_no_strangers_port_is_loaded(la
     with swarm.changed("proxy", stranger[0] % 8080, stranger[1]):
         launch("run", "e.toml", "--preset", "smoke", "--out", "out", hosts=own).finish()
     for cell in read_summary(tmp_path / "out")["cells"]:
-        assert not any(variant["errors"] for variant in cell["variants"]) and cell["trials"] == 1
+        assert not any(variant["errors"] for variant in cell["variants"]) and cell["trials"] == 2
 
 
 def test_a_users_configuration_runs_where_there_is_no_way_out(launch, swarm, tmp_path):
