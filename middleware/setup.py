@@ -2,14 +2,24 @@
 
 from setuptools import setup
 
-FILTERS = "connection_pool", "memcache_batch", "object_cache", "shortcuts"
+FILTERS = (
+    "connection_pool",
+    "interpreter",
+    "memcache_batch",
+    "object_cache",
+    "quick_headers",
+    "quick_logging",
+    "shortcuts",
+    "streaming",
+)
 
 setup(
     name="swiftlab-tuning",
-    version="0.1.0",
+    version="0.2.0",
     description="A connection pool, an object cache and other savings for OpenStack Swift's proxy",
     license="Apache-2.0",
     packages=["swiftlab_tuning"],
+    package_data={"swiftlab_tuning": ["known.txt"]},
     entry_points={
         "paste.filter_factory": [f + " = swiftlab_tuning." + f + ":filter_factory" for f in FILTERS]
     },

@@ -15,6 +15,7 @@ from swift.common.middleware.memcache import MemcacheMiddleware
 from swiftlab_tuning import internals
 from swiftlab_tuning.copying import clone
 from swiftlab_tuning.options import read_options
+from swiftlab_tuning.patching import stock
 from swiftlab_tuning.reporting import Reporter
 
 MYPY = False
@@ -26,6 +27,7 @@ NAME = "memcache_batch"
 MAX_KEYS = 128
 STOCK_GET = vars(MemcacheRing)["get"]
 STOCK_CALL = vars(MemcacheMiddleware)["__call__"]
+NEEDS = [stock(MemcacheRing, "_get_conns")]
 
 
 def _route(ring, key):
@@ -140,15 +142,15 @@ def _looking_ahead(self, env, start_response):
 
 def filter_factory(global_conf, **section):
     # type: (Dict[str, str], **str) -> Callable[[Any], Any]
-    internals.require_known_swift(NAME)
+    internals.require_known(NAME, *NEEDS)
     options = read_options(NAME, section)
     counters = "lookups", "trips"
     batcher = Batcher(Reporter(NAME, dict(global_conf, **section), options["report_interval"], *counters))
 
-    def get(ring, key, raise_on_error=False):
-        # type: (Any, str, bool) -> Any
-        if raise_on_error:
-            return STOCK_GET(ring, key, raise_on_error)
+    def get(ring, key, *wishes, **named):
+        # type: (Any, str, *Any, **Any) -> Any
+        if any(wishes) or any(named.values()):
+            return STOCK_GET(ring, key, *wishes, **named)
         return batcher.get(ring, key, getattr(getcurrent(), "swiftlab_ahead", None))
 
     def install(app):

@@ -12,7 +12,7 @@ import sys
 from swift.common.swob import Response
 from swift.common.utils import Timestamp, close_if_possible
 
-from swiftlab_tuning import internals
+from swiftlab_tuning import internals, patching
 from swiftlab_tuning.options import read_options
 from swiftlab_tuning.reporting import Reporter
 from swiftlab_tuning.store import Stamps, Store
@@ -25,6 +25,8 @@ if MYPY:
 
 NAME = "object_cache"
 ARGUMENTS = "self", "req", "node_iter", "partition", "policy"
+NEEDS = [patching.stock(Response, "__call__")]
+READS, WRITES = ("GET", "HEAD", "OPTIONS"), ("PUT", "POST", "DELETE")
 # Headers that can change a storage server's answer.
 SPECIAL = "HTTP_RANGE", "HTTP_IF_", "HTTP_X_NEWEST", "HTTP_X_BACKEND_"
 # The first is part of an entry. The others matter only beside a range or a condition.
@@ -166,14 +168,17 @@ def _writing(cache, stock):
 def with_cache(cache, controller):
     # type: (Cache, Any) -> type
     internals.require_arguments(NAME, getattr(controller, "_get_or_head_response", None), *ARGUMENTS)
-    methods = {name: _writing(cache, getattr(controller, name)) for name in ("PUT", "POST", "DELETE")}
+    for name in dir(controller):
+        if name not in READS + WRITES and getattr(getattr(controller, name), "publicly_accessible", False):
+            raise internals.unknown(NAME, "its %s might change an object unseen" % name)
+    methods = {name: _writing(cache, getattr(controller, name)) for name in WRITES}
     methods["_get_or_head_response"] = _reading(cache, controller._get_or_head_response)
     return type(controller.__name__, (controller,), methods)
 
 
 def filter_factory(global_conf, **section):
     # type: (Dict[str, str], **str) -> Callable[[Any], Any]
-    internals.require_known_swift(NAME)
+    internals.require_known(NAME, *NEEDS)
     options = read_options(NAME, section, max_bytes=64 << 20, max_object_bytes=64 << 10, max_age=10)
     counters = "hits", "misses", "bypasses"
     reporter = Reporter(NAME, dict(global_conf, **section), options["report_interval"], *counters)

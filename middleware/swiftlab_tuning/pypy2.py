@@ -1,5 +1,6 @@
-"""The shortcuts that pay only on PyPy 2.7, and so only under Swift 2.15.2."""
+"""The shortcuts that pay only on PyPy 2.7."""
 
+import hashlib
 import re
 
 import eventlet.hubs.hub
@@ -9,12 +10,14 @@ from swift.common.middleware import proxy_logging
 from swift.common.ring import Ring
 
 from swiftlab_tuning.clock import now
+from swiftlab_tuning.patching import stock
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List
 
 STOCK_QUOTE = parse.quote
+NEEDS = [stock(Ring, "_get_part_nodes")]
 _unsafe = {}  # type: Dict[str, Any]
 
 
@@ -43,6 +46,7 @@ def install():
     # The same clock, without ctypes. The hub reads it for every timer, and each worker's is made after this.
     eventlet.hubs.hub.monotonic = now
     # In a proxy these hash only names. hashlib goes through cffi, and leaves a finaliser for each.
-    utils.md5 = memcached.md5 = __import__("_md5").new
+    if utils.md5 is hashlib.md5:
+        utils.md5 = memcached.md5 = __import__("_md5").new
     parse.quote = utils._quote = proxy_logging.quote = quote
     Ring._get_part_nodes = part_nodes

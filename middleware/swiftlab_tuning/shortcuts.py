@@ -1,24 +1,34 @@
 """The shortcuts filter: quicker ways to the same results, where a profile of the proxy shows waste."""
 
-import sys
-
 from greenlet import getcurrent
 from swift.common.bufferedhttp import BufferedHTTPConnection
-from swift.common.utils import get_logger
+from swift.common.utils import GreenAsyncPile, get_logger
 from swift.proxy.controllers import base
 
-from swiftlab_tuning import internals
+from swiftlab_tuning import internals, quoting
 from swiftlab_tuning.copying import clone
 from swiftlab_tuning.options import read_options
+from swiftlab_tuning.patching import PY2, PYPY, everywhere, stock
+from swiftlab_tuning.pile import pile
 
 MYPY = False
 if MYPY:
     from typing import Any, Callable, Dict, FrozenSet
 
 NAME = "shortcuts"
-PYPY2 = "__pypy__" in sys.builtin_module_names and sys.version_info < (3,)
-STOCK_ALLOWED_METHODS = vars(base.Controller)["allowed_methods"]
-STOCK_GETEXPECT = vars(BufferedHTTPConnection)["getexpect"]
+STOCK_ALLOWED_METHODS = stock(base, "Controller", "allowed_methods")
+STOCK_GETEXPECT = stock(BufferedHTTPConnection, "getexpect")
+NEEDS = [STOCK_ALLOWED_METHODS, STOCK_GETEXPECT, quoting.STOCK_QUOTE]
+NEEDS += [stock(GreenAsyncPile, name) for name in ("spawn", "_run_func", "waitfirst", "_wait")]
+NEEDS += filter(None, [quoting.STOCK_WSGI_QUOTE])
+if PYPY and PY2:
+    from swiftlab_tuning import pypy2
+
+    NEEDS += pypy2.NEEDS
+elif not PYPY and not PY2:
+    from swiftlab_tuning import timestamps
+
+    NEEDS += timestamps.NEEDS
 _methods = {}  # type: Dict[type, FrozenSet[str]]
 
 
@@ -28,7 +38,7 @@ def allowed_methods(controller):
     if controller._allowed_methods is None:
         kind = type(controller)
         if kind not in _methods:
-            _methods[kind] = frozenset(STOCK_ALLOWED_METHODS.fget(controller))
+            _methods[kind] = frozenset(STOCK_ALLOWED_METHODS(controller))
         # A copy, since the account controller takes methods out of its own.
         controller._allowed_methods = set(_methods[kind])
     return controller._allowed_methods
@@ -59,7 +69,7 @@ class LogContext(object):
 
 def filter_factory(global_conf, **section):
     # type: (Dict[str, str], **str) -> Callable[[Any], Any]
-    internals.require_known_swift(NAME)
+    internals.require_known(NAME, *NEEDS)
     read_options(NAME, section)
     log_adapter = type(get_logger(global_conf, log_route="swiftlab-" + NAME))
 
@@ -70,10 +80,14 @@ def filter_factory(global_conf, **section):
         base.deepcopy = clone
         log_adapter._cls_thread_local = LogContext()
         BufferedHTTPConnection.getexpect = getexpect
-        if PYPY2:
-            from swiftlab_tuning import pypy2
-
+        base.GreenAsyncPile = pile
+        everywhere(quoting.STOCK_QUOTE, quoting.quote)
+        if quoting.STOCK_WSGI_QUOTE:
+            everywhere(quoting.STOCK_WSGI_QUOTE, quoting.wsgi_quote)
+        if PYPY and PY2:
             pypy2.install()
+        elif not PYPY and not PY2:
+            timestamps.install()
         return app
 
     return install

@@ -1,4 +1,4 @@
-"""The plainest part of HTTP/1.1: a request with no body, and a response of known length.
+"""The plainest part of HTTP/1.1: the head of a request, and a response of known length.
 
 All else is left to Swift's own client, so nothing here has to guess where a message ends. It is not
 httplib since parsing headers with that costs more than opening a connection.
@@ -7,7 +7,7 @@ httplib since parsing headers with that costs more than opening a connection.
 import re
 import sys
 
-from swift.common.utils import quote
+from swift.common import utils
 
 MYPY = False
 if MYPY:
@@ -43,20 +43,27 @@ def native(text):
     return str(text.encode("utf-8") if PY2 and not isinstance(text, str) else text)
 
 
+def _is_plain_framing(method, name, value):
+    # type: (str, str, Any) -> bool
+    if name == "content-length":
+        return (value == "0") != (method == "PUT") and _is_count(str(value))
+    return method == "PUT" and name == "expect"
+
+
 def plain_request(method, device, partition, path, headers):
     # type: (str, Any, Any, Any, Mapping[str, Any]) -> Optional[bytes]
     """None if the request is not plain."""
     lines = ["Accept-Encoding: identity\r\n"]
     for name, value in headers.items():
         lower = name.lower()
-        if lower in FRAMING and (lower != "content-length" or value != "0"):
+        if lower in FRAMING and not _is_plain_framing(method, lower, value):
             return None
         if lower != "connection":
             lines.append(name + ": " + str(value) + "\r\n")
     head = "".join(lines)
     if head.count("\n") != len(lines) or not PLAIN_HEADERS.match(head):
         return None
-    target = quote("/" + native(device) + "/" + str(partition) + native(path))
+    target = utils.quote("/" + native(device) + "/" + str(partition) + native(path))
     request = method + " " + target + " HTTP/1.1\r\n" + head + "\r\n"  # type: Any
     return bytes(request if PY2 else request.encode("ascii"))
 
@@ -98,16 +105,12 @@ class Response(object):
         status, _, self.reason = lines[0].partition(" ")[2].partition(" ")
         self.status = int(status)
 
-        self._headers = []  # type: List[Tuple[str, str]]
-        self._values = {}  # type: Dict[str, str]
-        for line in lines[1:]:
-            name, _, value = line.partition(":")
-            lower, value = name.lower(), value.strip(" \t")
-            if lower in self._values:
-                raise NotPlain()
-            self._values[lower] = value
-            # Each Swift expects what its Python's httplib gives.
-            self._headers.append((lower if PY2 else name, value))
+        pairs = [line.split(":", 1) for line in lines[1:]]
+        # Each Swift expects what its Python's httplib gives.
+        self._headers = [(name.lower() if PY2 else name, value.strip(" \t")) for name, value in pairs]
+        self._values = {name.lower(): value for name, value in self._headers}
+        if len(self._values) < len(pairs):
+            raise NotPlain()
 
         bodiless = method == "HEAD" or self.status in (204, 304)
         length = "0" if bodiless else self._values.get("content-length", "")
@@ -119,13 +122,13 @@ class Response(object):
         self._unreceived = int(length) - len(self._buffer)
         if self._unreceived < 0:
             raise NotPlain()
-        self._sock, self._release = sock, release
+        self.sock, self._release = sock, release
         self._release_if_complete()
 
     def _release_if_complete(self):
         # type: () -> None
         if not self._unreceived:
-            sock, self._sock = self._sock, None
+            sock, self.sock = self.sock, None
             if "close" in self._values.get("connection", "").lower():
                 sock.close()
             else:
@@ -135,12 +138,13 @@ class Response(object):
         # type: (int) -> None
         """Buffers `size` bytes, or all that there will be."""
         missing = min(size - len(self._buffer), self._unreceived)
-        if missing <= 0 or self._sock is None:
+        if missing <= 0 or self.sock is None:
             return
-        chunks = [self._buffer]
+        # Joining a single chunk copies nothing.
+        chunks = [self._buffer] if self._buffer else []
         try:
             while missing:
-                chunk = self._sock.recv(min(missing, MAX_RECEIVE_BYTES))
+                chunk = self.sock.recv(min(missing, MAX_RECEIVE_BYTES))
                 if not chunk:
                     self.close()
                     break
@@ -179,7 +183,7 @@ class Response(object):
 
     def close(self):
         # type: () -> None
-        sock, self._sock, self._buffer = self._sock, None, b""
+        sock, self.sock, self._buffer = self.sock, None, b""
         if sock is not None:
             sock.close()
 

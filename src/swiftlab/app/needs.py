@@ -72,6 +72,8 @@ def _experiment(path: Path) -> Iterator[Need]:
         keys = read_toml(path)
         for name in filter(None, map(keys.get, ("scenario", "traffic", "workload"))):
             yield Need("file", str(path.parent / name))
+        for block in keys.get("sweeps", ()):
+            yield from [Need("file", str(path.parent / block["traffic"]))] if "traffic" in block else []
         if isinstance(keys["variants"], dict):
             yield from _variants(keys["variants"].values(), path.parent)
 

@@ -37,6 +37,8 @@ class Inputs:
     workload: Workload | None = None
     # In place of the scenario.
     traffic: TrafficFile | None = None
+    # Those of single sweeps, by the names that these give.
+    swept_traffic: dict[str, TrafficFile] = field(default_factory=dict)
     # The variants' own files: each proxy's configuration by its path, and the one swift.conf.
     configs: dict[str, Sections] = field(default_factory=dict)
     swift_conf: Sections | None = None
@@ -208,10 +210,11 @@ def _read(path: Path, source: str) -> Inputs:
         for name, variant in _inherited(experiment.variants, path).items()
     }
     traffic = read_traffic(path.parent / experiment.traffic) if experiment.traffic else None
+    swept = {own.traffic: read_traffic(path.parent / own.traffic) for own in experiment.sweeps if own.traffic}
     extras = tuple(sorted(file.stem for file in (home() / "images" / "extras").glob("*.txt")))
     shipped = shipped_variants(), proxy_conf(), extras, storage_policies()
     return with_variants(
-        Inputs(path.stem, source, experiment, scenario, *shipped, workload, traffic), variants
+        Inputs(path.stem, source, experiment, scenario, *shipped, workload, traffic, swept), variants
     )
 
 

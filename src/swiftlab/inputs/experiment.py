@@ -57,6 +57,7 @@ class SweepBlock(Sweep):
     """One of several sweeps, whose cells follow each other."""
 
     presets: tuple[Preset, ...] = ()
+    traffic: Line | None = None
     warm_factor: Number = Field(1, ge=0, le=1000)
     measure_factor: Number = Field(1, ge=1, le=1000)
     max_trials: Whole | None = Field(None, ge=1, le=1000)

@@ -32,6 +32,17 @@ BUSY_USERS_PER_WORKER = 4
 LONGEST_SAMPLING_S = 30
 # How proxy-server.conf names a filter of the package in middleware/.
 TUNING = "egg:swiftlab-tuning#"
+# Those of its filters that give up no guarantee, and all of them.
+SAFE_FILTERS = (
+    "connection_pool",
+    "memcache_batch",
+    "shortcuts",
+    "quick_headers",
+    "quick_logging",
+    "streaming",
+    "interpreter",
+)
+TUNING_FILTERS = (*SAFE_FILTERS, "object_cache")
 
 Sections = dict[str, dict[str, str]]
 # Each start of proxies, in order: the trial's number, and the cells that they serve.

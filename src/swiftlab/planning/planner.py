@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from swiftlab.inputs.catalog import Inputs
@@ -94,7 +96,7 @@ def _resolve_cell(
     factors = {
         ".".join(key[1:]): value if key[0] in ("settings", "parameters", "environment") else checked[key[1]]
         for key, value in point.items()
-    }
+    } | ({"traffic": PurePath(block.traffic).name} if block.traffic else {})
 
     if limits.proxy_cores and limits.proxy_cores < limits.min_proxy_cores:
         raise BadInput(f"{inputs.source}: cpu.proxy_cores is under cpu.min_proxy_cores.", "Keep one of them.")
@@ -186,6 +188,11 @@ def _resolve_sweep(block: SweepBlock, inputs: Inputs, layout: Layout) -> list[Ce
     _check_swept_once(block, inputs)
     _check_count(math.prod(map(len, axes.values())), inputs.source)
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    if block.traffic:
+        # The experiment's other overrides are about its scenario.
+        kept = Overrides(**inputs.experiment.overrides.model_dump(include={"user_count", "api"}))
+        experiment = inputs.experiment.model_copy(update={"overrides": kept})
+        inputs = replace(inputs, experiment=experiment, traffic=inputs.swept_traffic[block.traffic])
     return [_resolve_cell(point, block, inputs, layout) for point in points]
 
 

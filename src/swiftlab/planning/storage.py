@@ -51,12 +51,27 @@ def beyond_memory(plan: Plan, cell: Cell, policies: Policies) -> Iterator[str]:
             yield f"the filter '{name}' of '{variant.name}'"
 
 
+def _check_nginx(cell: Cell, where: str) -> None:
+    if cell.cluster.storage != "memory":
+        raise BadInput(
+            f"{where}, which cannot find objects on real storage.", 'Set cluster.storage = "memory".'
+        )
+    if isinstance(load := cell.scenario, Traffic) and (
+        "s3" in load.apis()
+        or any(size.segment_bytes for size in load.sizes)
+        or any(kind.operation == "copy" for kind in load.kinds)
+    ):
+        raise BadInput(f"{where}, which has no S3, copies or large objects.", "Take those out of the load.")
+
+
 def check(plan: Plan, policies: Policies) -> None:
     for cell in plan.cells:
         cluster, source = cell.cluster, plan.source
         key = "cluster.storage" if cluster.storage == "memory" else "cluster.warm_on"
         if cluster.uses_memory and (what := next(beyond_memory(plan, cell, policies), None)):
             raise BadInput(f"{source}: '{key}' is \"memory\", but {what} needs real storage.", "Remove it.")
+        if name := next((own.name for own in cell.variants if own.extras == "nginx"), None):
+            _check_nginx(cell, f"{source}: '{name}' is nginx")
         if cluster.stands_in and (isinstance(cell.scenario, Traffic) or cell.swift_conf is not None):
             raise BadInput(f"{source}: '{key}' cannot go with 'traffic' or 'swift_conf'.", "Remove it.")
         if cluster.stands_in and not _forgets_no_object(cell):

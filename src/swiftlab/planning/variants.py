@@ -8,14 +8,13 @@ from typing import Any
 from swiftlab.inputs.catalog import Inputs
 from swiftlab.inputs.variant import VariantFile
 from swiftlab.model.errors import BadInput, suggest
-from swiftlab.model.plan import DEFAULT_WARM_REQUESTS, TUNING, Sections, Variant, merge
+from swiftlab.model.plan import DEFAULT_WARM_REQUESTS, TUNING, TUNING_FILTERS, Sections, Variant, merge
 from swiftlab.planning import adopting, existing
 from swiftlab.swift import filters, paste_config
 
 DEFINING = {"use", "paste.filter_factory"}
 # As images/swift/python2-requirements.txt and images/extras/s3.txt have them.
 PYTHON2_RUNTIMES, PYTHON2_SWIFT, PYTHON2_SWIFT_WITH_S3 = ("cpython", "pypy"), "2.15.2", "2.19.2"
-TUNING_FILTERS = ("connection_pool", "memcache_batch", "object_cache", "shortcuts")
 
 
 def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, where: str) -> None:

@@ -187,6 +187,7 @@ class Builder:
         files = _folder("extras")
         if variant.extras:
             own["extras.txt"] = files[f"{variant.extras}.txt"]
+            own |= {"extras.sh": script} if (script := files.get(f"{variant.extras}.sh")) else {}
         if variant.swift:
             own["swift.txt"] = f"swift=={variant.swift}\n".encode()
         if variant.swift_source:
