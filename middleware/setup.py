@@ -7,6 +7,7 @@ FILTERS = (
     "interpreter",
     "memcache_batch",
     "object_cache",
+    "pacing",
     "quick_headers",
     "quick_logging",
     "shortcuts",

@@ -32,7 +32,9 @@ http {{
         }}
         location ~ ^/v1/[^/]+/[^/]+/. {{ rewrite ^/v1(.*) /d/0$1 break; proxy_pass http://object; }}
         location ~ ^/v1/[^/]+/. {{ rewrite ^/v1(.*) /d/0$1 break; proxy_pass http://container; }}
-        location /v1/ {{ rewrite ^/v1(.*) /d/0$1 break; proxy_method $to_account; proxy_pass http://account; }}
+        location /v1/ {{
+            rewrite ^/v1(.*) /d/0$1 break; proxy_method $to_account; proxy_pass http://account;
+        }}
     }}
 }}
 """

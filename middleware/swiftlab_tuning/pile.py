@@ -16,7 +16,7 @@ _idle = []  # type: List[Any]
 def _help(pile):
     # type: (PileOfOne) -> None
     while True:
-        try:
+        try:  # noqa: SIM105 - Python 2 has no suppress
             pile.results.append(pile.job(*pile.arguments))
         except BaseException:
             # As in Swift's pile, a job that fails has no result.

@@ -21,11 +21,11 @@ STOCK_GETEXPECT = stock(BufferedHTTPConnection, "getexpect")
 NEEDS = [STOCK_ALLOWED_METHODS, STOCK_GETEXPECT, quoting.STOCK_QUOTE]
 NEEDS += [stock(GreenAsyncPile, name) for name in ("spawn", "_run_func", "waitfirst", "_wait")]
 NEEDS += filter(None, [quoting.STOCK_WSGI_QUOTE])
-if PYPY and PY2:
-    from swiftlab_tuning import pypy2
+if PYPY:
+    from swiftlab_tuning import on_pypy
 
-    NEEDS += pypy2.NEEDS
-elif not PYPY and not PY2:
+    NEEDS += on_pypy.NEEDS
+elif not PY2:
     from swiftlab_tuning import timestamps
 
     NEEDS += timestamps.NEEDS
@@ -84,9 +84,9 @@ def filter_factory(global_conf, **section):
         everywhere(quoting.STOCK_QUOTE, quoting.quote)
         if quoting.STOCK_WSGI_QUOTE:
             everywhere(quoting.STOCK_WSGI_QUOTE, quoting.wsgi_quote)
-        if PYPY and PY2:
-            pypy2.install()
-        elif not PYPY and not PY2:
+        if PYPY:
+            on_pypy.install()
+        elif not PY2:
             timestamps.install()
         return app
 

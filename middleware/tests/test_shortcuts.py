@@ -57,7 +57,7 @@ class ShortcutsTest(unittest.TestCase):
 
 
 if str is bytes:
-    from swiftlab_tuning import pypy2
+    from swiftlab_tuning import on_pypy
 
     class Python2Test(unittest.TestCase):
         def test_quote(self):
@@ -65,7 +65,7 @@ if str is bytes:
             for safe in "/", "/:", "", "^]\\-":
                 for code in range(256):
                     text = "a" * rng.randrange(3) + chr(code) + "/" * rng.randrange(2)
-                    self.assertEqual(pypy2.quote(text, safe), pypy2.STOCK_QUOTE(text, safe))
+                    self.assertEqual(on_pypy.quote(text, safe), pypy2.STOCK_QUOTE(text, safe))
 
         def test_part_nodes(self):
             ring = Ring.__new__(Ring)
@@ -73,4 +73,4 @@ if str is bytes:
             # With a device that holds two replicas, and a fractional replica.
             ring._replica2part2dev_id = [array.array("H", ids) for ids in ([0, 1, 2], [0, 2, 1], [1])]
             for part in range(3):
-                self.assertEqual(pypy2.part_nodes(ring, part), ring._get_part_nodes(part))
+                self.assertEqual(on_pypy.part_nodes(ring, part), ring._get_part_nodes(part))

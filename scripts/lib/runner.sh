@@ -102,7 +102,7 @@ prepare_for_rig() {
 launch() {
     local argument reads_inputs=false needs_cluster=false examines=false has_lab=false
     case $1 in
-        run | profile | gate | bisect | capacity | serve) reads_inputs=true needs_cluster=true ;;
+        run | profile | gate | bisect | capacity | tune | serve) reads_inputs=true needs_cluster=true ;;
         doctor) examines=true ;;
         rig) reads_inputs=true; [ "${2:-}" != up ] || needs_cluster=true ;;
     esac
@@ -118,7 +118,7 @@ launch() {
         preflight
         refuse_second_run
         # A comparison of two Swifts, or a user's file, may need less than the whole lab, which only the runner can tell.
-        case "$* " in "gate "* | "bisect "* | "capacity "* | "rig "* | *" --against"* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
+        case "$* " in "gate "* | "bisect "* | "capacity "* | "tune "* | "rig "* | *" --against"* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
     else
         if $examines; then preflight --notes; fi
         build_runner

@@ -35,7 +35,7 @@ from swiftlab.app.suites import plan_suite
 from swiftlab.engine.run import execute
 from swiftlab.engine.shelf import Shelf
 from swiftlab.inputs import catalog, questions
-from swiftlab.inputs.operating import Deployment, load_capacity
+from swiftlab.inputs.operating import Deployment, load_question
 from swiftlab.model.capacity import Goal
 from swiftlab.model.saved import Check, Outcome, Profile, TrialData
 from swiftlab.model.stopping import Pace
@@ -151,7 +151,7 @@ def _explained(folder):
 
 def _capacity(folder):
     (path := folder / "proxy-server.conf").write_text(config())
-    inputs = load_capacity(["cpython311", "pypy3"], None, Deployment(config=path))
+    inputs = load_question("capacity", ["cpython311", "pypy3"], None, Deployment(config=path))
     plan = make_capacity_plan(inputs, Goal(p99_s=0.1, rate=5000), None, "quick", TWO_CPUS, 1)
     simulate(folder / "capacity", plan, {"pypy3": JIT}, driver=Queueing)
 

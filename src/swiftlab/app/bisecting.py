@@ -1,4 +1,4 @@
-"""`swiftlab bisect`: a campaign of ordinary runs, each of which is chosen from the results of the others."""
+"""`swiftlab bisect`: searches a history for the commits that changed what a request costs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,31 +6,22 @@ from typing import cast
 
 from rich.console import Console
 
-from swiftlab import studies
 from swiftlab.analysis import steps
 from swiftlab.analysis.bisection import Finding, Purpose, Request, Search
-from swiftlab.app import connection, running
-from swiftlab.app.plans import make_plan, trial_guesses_s, with_explanation, with_pace
+from swiftlab.app import campaigns, connection, running
+from swiftlab.app.plans import make_plan, with_explanation, with_pace
 from swiftlab.app.reporting import analyse_folder, point_at, write_reports
-from swiftlab.app.stopping import Referee
 from swiftlab.engine.lab import Lab
-from swiftlab.engine.run import execute
-from swiftlab.engine.shelf import Shelf
 from swiftlab.inputs import questions
 from swiftlab.inputs.variant import VariantFile
 from swiftlab.model.bisection import BisectPlan, BisectSummary
 from swiftlab.model.cpus import Layout
-from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment, Stop
 from swiftlab.model.stopping import Pace
 from swiftlab.report import bisection, closing, terminal
-from swiftlab.report.progress import Progress
 from swiftlab.store.folders import RunFolder
 from swiftlab.store.searches import BisectFolder
-
-# A host that spoils so many runs in a row will spoil the next one too.
-MOST_SPOILT = 3
 
 
 def _run_plan(plan: BisectPlan, request: Request, number: int, layout: Layout) -> Plan:
@@ -71,13 +62,9 @@ class _Campaign:
         self.findings = [_finding(self._plan, run) for run in folder.runs()]
 
     def _measure(self, request: Request) -> Stop | None:
-        plan, lab = _run_plan(self._plan, request, len(self.findings), self._layout), self._lab
-        run = RunFolder.create(self._folder.next_path(request.purpose), plan, self._environment)
-        # A log needs no more than the line for each run.
-        console = self._console if self._console.is_terminal else Console(quiet=True)
-        progress = Progress(console, plan, trial_guesses_s, lab.clock.monotonic, says=False)
-        study = studies.find(plan.study)
-        stop = execute(study.run, plan, run, lab, progress, Shelf(lab.backend), Referee(plan, run, lab.clock))
+        plan = _run_plan(self._plan, request, len(self.findings), self._layout)
+        path = self._folder.next_path(request.purpose)
+        run, stop = campaigns.measure(self._console, path, plan, self._lab, self._environment)
         self.findings.append(_finding(self._plan, run, stop))
         return stop
 
@@ -101,16 +88,8 @@ class _Campaign:
                 (f"Skipping {plan.revisions[at].commit[:10]}. {why}" for at, why in found.broken.items()),
             )
             spoilt = 0 if found.trials or found.broken else spoilt + 1
-            if spoilt == MOST_SPOILT and found.summary:
-                why = next(
-                    (
-                        own.reason
-                        for own in found.summary.comparisons
-                        if own.code not in ("", "wide-interval")
-                    ),
-                    "",
-                )
-                return Stop(kind="invalid", cause=f"{spoilt} runs in a row were not valid. {why}", remedy="")
+            if spoilt == campaigns.MOST_SPOILT and found.summary:
+                return campaigns.spoilt(found.summary)
         if len(search.running) < 2:
             return Stop(
                 kind="start",
@@ -161,8 +140,7 @@ def run(
         return 0
     with connection.claim() as lab:
         environment = running.prepare(console, first, lab, None)
-        if folder and (runs := folder.runs()) and runs[0].environment().images != environment.images:
-            raise BadInput(f"The images have changed since {folder.path} began.", "Start a new search.")
+        campaigns.require_same_images(folder, environment)
         folder = folder or BisectFolder.create(out, plan)
         campaign = _Campaign(console, folder, lab, environment, layout)
         stop = campaign.go_on()

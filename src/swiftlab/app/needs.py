@@ -94,6 +94,10 @@ def _saved(folder: Path) -> Iterator[Need]:
     plans = folder.glob("*/plan.json") if (folder / "suite.json").exists() else [folder / "plan.json"]
     with suppress(*UNREADABLE):
         yield from _checkout(Path(json.loads((folder / "bisect.json").read_bytes())["checkout"]))
+    with suppress(*UNREADABLE):
+        search = json.loads((folder / "tune.json").read_bytes())
+        yield from (Need(kind, name) for name in search["files"].values() for kind in ("file", "folder"))
+        yield from _paths_only(_experiment(Path(search["experiment"])))
     for path in plans:
         with suppress(*UNREADABLE):
             plan = json.loads(path.read_bytes())
@@ -162,7 +166,7 @@ def _may_need_real(scenario: str) -> bool:
     )
 
 
-def _capacity_variants(words: Sequence[str]) -> dict[str, Any]:
+def _operators_variants(words: Sequence[str]) -> dict[str, Any]:
     """Those that a search may run, or none if it might need real storage."""
     path = Path(_option(words, "--from", ""))
     keys = read_toml(path) if path.name else {}
@@ -194,8 +198,8 @@ def _on_memory_alone(command: str, *words: str) -> list[Need]:
             # A word that names a shipped variant may be one to profile. An image too many costs only time.
             named = {word.rpartition("=")[2] for word in words} & {p.stem for p in SHIPPED_VARIANTS.iterdir()}
             variants: Any = [_option(words, "--on", "cpython311"), *(named if against else ())]
-        elif command == "capacity":
-            variants = _capacity_variants(words)
+        elif command in ("capacity", "tune"):
+            variants = _operators_variants(words)
             storage = _option(words, "--storage", "memory") if variants else "real"
         else:
             (path,) = (word for word in words if word.lower().endswith(".toml"))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Container
 from dataclasses import replace
+from functools import partial
 
 from swiftlab import studies
 from swiftlab.inputs.catalog import Inputs
@@ -37,27 +38,41 @@ def make_plan(
     return planner.resolve(inputs, studies.find(name), preset, layout, seed, driver, ssbench_master)
 
 
-def make_capacity_plan(
-    inputs: Inputs, goal: Goal, storage: StorageKind | None, preset: Preset, layout: Layout, seed: int
+def on_fitting_storage(
+    inputs: Inputs, storage: StorageKind | None, resolve: Callable[[Inputs], Plan]
 ) -> Plan:
-    """Plans the inputs of `operating.load_capacity`. Without a wish, storage is real only if it has to be."""
+    """Plans the inputs of `operating.load_question`. Without a wish, storage is real only if it has to be."""
 
     def on(kind: StorageKind) -> Plan:
         own = inputs.experiment
-        cluster = {"storage": kind} | ({"delay_ms": 0} if kind == "real" else {})
-        # Traffic has its own burstiness.
-        load = {"burstiness": own.load.burstiness or (None if inputs.traffic else 1.0)}
-        changes = {
-            "cluster": own.cluster.model_copy(update=cluster),
-            "load": own.load.model_copy(update=load),
-        }
-        users = min(1000, own.min_users_per_worker + round(USERS_PER_DELAY_MS * own.cluster.delay_ms))
-        fitted = replace(inputs, experiment=own.model_copy(update=changes | {"min_users_per_worker": users}))
-        return planner.resolve(fitted, studies.find("capacity"), preset, layout, seed)
+        cluster = own.cluster.model_copy(
+            update={"storage": kind} | ({"delay_ms": 0} if kind == "real" else {})
+        )
+        return resolve(replace(inputs, experiment=own.model_copy(update={"cluster": cluster})))
 
     plan = on(storage or "real")
-    if not storage and not any(beyond_memory(plan, plan.cells[0], inputs.policies)):
-        plan = on(inputs.experiment.cluster.storage)
+    if storage or any(beyond_memory(plan, plan.cells[0], inputs.policies)):
+        return plan
+    return on(inputs.experiment.cluster.storage)
+
+
+def make_capacity_plan(
+    inputs: Inputs, goal: Goal, storage: StorageKind | None, preset: Preset, layout: Layout, seed: int
+) -> Plan:
+    own = inputs.experiment
+    changes = {
+        # Traffic has its own burstiness.
+        "load": own.load.model_copy(
+            update={"burstiness": own.load.burstiness or (None if inputs.traffic else 1.0)}
+        ),
+        "min_users_per_worker": min(
+            1000, own.min_users_per_worker + round(USERS_PER_DELAY_MS * own.cluster.delay_ms)
+        ),
+    }
+    resolve = partial(
+        planner.resolve, study=studies.find("capacity"), preset=preset, layout=layout, seed=seed
+    )
+    plan = on_fitting_storage(replace(inputs, experiment=own.model_copy(update=changes)), storage, resolve)
     return plan.model_copy(update={"goal": goal})
 
 

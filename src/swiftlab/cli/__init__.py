@@ -83,6 +83,12 @@ _add(
     "capacity mine --from experiment.toml --p99 250ms",
 )
 _add(
+    "tune",
+    operating.tune,
+    "tune today",
+    "tune pypy3 --config proxy-server.conf --traffic traffic.toml --memory 500MB",
+)
+_add(
     "serve",
     hosting.serve,
     "serve pypy3",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from swiftlab.app import bisecting, connection, resuming, running, suites
+from swiftlab.app import connection, resuming, running, searches, suites
 from swiftlab.app.plans import make_plan, with_explanation, with_gate, with_pace
 from swiftlab.cli.options import (
     LIMIT_HELP,
@@ -31,7 +31,6 @@ from swiftlab.model.settings import DriverName, Preset
 from swiftlab.model.stopping import Pace
 from swiftlab.report.wording import pace_flags
 from swiftlab.store.folders import LATEST, RunFolder, SuiteFolder
-from swiftlab.store.searches import BisectFolder
 
 
 def _own_ssbench(path: Path | None, driver: DriverName | None) -> str | None:
@@ -69,10 +68,9 @@ def _resume(
     path, source = out or LATEST, experiment
     if experiment and Path(experiment).is_dir() and not out:
         path, source = Path(experiment), None
-    if BisectFolder.is_at(path) and not source:
-        search = BisectFolder(path)
-        _require_as_begun(path, flags, {"--preset": search.plan().preset, "--seed": search.plan().seed})
-        return bisecting.run(console, search.plan(), out, search, dry_run, verbose)
+    if not source and (search := searches.at(console, path)):
+        _require_as_begun(path, flags, {"--preset": search.plan.preset, "--seed": search.plan.seed})
+        return search.resume(dry_run, verbose)
     if SuiteFolder.is_at(path):
         suite = SuiteFolder(path)
         whole = suite.plan()

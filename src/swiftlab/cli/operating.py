@@ -1,12 +1,13 @@
-"""The commands for operators: what is my traffic, and how many cores does it need?"""
+"""The commands for operators: what is my traffic, how many cores does it need, and what should I set?"""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from swiftlab.app import connection, running
+from swiftlab.app import connection, running, tuning
 from swiftlab.app.importing import run_import
 from swiftlab.app.plans import make_capacity_plan, with_pace
 from swiftlab.cli.options import (
@@ -23,14 +24,29 @@ from swiftlab.cli.options import (
     console,
     flags,
 )
-from swiftlab.inputs.operating import Deployment, load_capacity
+from swiftlab.inputs.operating import Deployment, load_question
 from swiftlab.model.capacity import Goal
 from swiftlab.model.errors import BadInput
-from swiftlab.model.settings import StorageKind
+from swiftlab.model.plan import SAFE_FILTERS, TUNING_FILTERS
+from swiftlab.model.settings import StorageKind, gives_verdicts
 from swiftlab.model.stopping import Pace
+from swiftlab.model.tuning import TunePlan
 from swiftlab.text.hiding import quoted
 
 Config = Annotated[Path | None, typer.Option(help="Your proxy-server.conf, or its conf.d folder.")]
+SwiftConf = Annotated[Path | None, typer.Option(help="Your swift.conf, for its storage policies.")]
+TrafficFile = Annotated[Path | None, typer.Option(help="A model that `import` wrote.")]
+From = Annotated[
+    str | None,
+    typer.Option(
+        "--from", help="An experiment with the variants and the load.", autocompletion=complete_experiment
+    ),
+]
+Storage = Annotated[
+    StorageKind | None,
+    typer.Option(help="What stands behind the proxies (default: memory, if that will do)."),
+]
+MEMORY_UNITS = {"mb": 1e6, "gb": 1e9, "mib": 2**20, "gib": 2**30}
 
 
 def import_traffic(
@@ -63,22 +79,12 @@ def capacity(
     ],
     p99: Annotated[str, typer.Option(metavar="TIME", help="The limit on latency's 99th percentile.")],
     rate: Annotated[float | None, typer.Option(help="The requests a second to give cores for.")] = None,
-    experiment: Annotated[
-        str | None,
-        typer.Option(
-            "--from", help="An experiment with the variants and the load.", autocompletion=complete_experiment
-        ),
-    ] = None,
+    experiment: From = None,
     config: Config = None,
-    swift_conf: Annotated[
-        Path | None, typer.Option(help="Your swift.conf, for its storage policies.")
-    ] = None,
-    traffic: Annotated[Path | None, typer.Option(help="A model that `import` wrote.")] = None,
+    swift_conf: SwiftConf = None,
+    traffic: TrafficFile = None,
     scenario: ScenarioFile = None,
-    storage: Annotated[
-        StorageKind | None,
-        typer.Option(help="What stands behind the proxies (default: memory, if that will do)."),
-    ] = None,
+    storage: Storage = None,
     preset: HowLong = "quick",
     trials: Annotated[int | None, typer.Option(min=1, max=1000, help="So many fresh starts.")] = None,
     out: Out = None,
@@ -91,9 +97,71 @@ def capacity(
     if rate is not None and not 0 < rate < 1e12:
         raise BadInput(f"--rate is {rate:g}.", "Give the requests in a second, such as 5000.")
     goal = Goal(p99_s=_read_latency(p99), rate=rate)
-    inputs = load_capacity(variants, experiment, Deployment(config, swift_conf, traffic, scenario))
+    inputs = load_question(
+        "capacity", variants, experiment, Deployment(config, swift_conf, traffic, scenario)
+    )
     plan = make_capacity_plan(inputs, goal, storage, preset, connection.layout_on(hosts), choose_seed(seed))
     files = {"from": experiment, "config": config, "swift-conf": swift_conf, "traffic": traffic}
     command = "capacity", *variants, *flags(p99=p99, rate=rate, **files, scenario=scenario, storage=storage)
     plan = with_pace(plan, Pace(trials=trials)).model_copy(update={"command": command})
     raise typer.Exit(running.run(console, plan, out, None, dry_run, verbose))
+
+
+def _read_memory(text: str) -> float:
+    found = re.fullmatch(r"\s*([0-9]{1,6}(?:\.[0-9]+)?) ?([mg]i?b)\s*", text.lower())
+    if not found:
+        raise BadInput(
+            f"--memory is {quoted(repr(text)):.40}.", "Give a size with its unit, such as 500MB or 1.5GB."
+        )
+    return float(found[1]) * MEMORY_UNITS[found[2]]
+
+
+def tune(
+    variant: Annotated[
+        str, typer.Argument(help="The variant to start from.", autocompletion=complete_variant)
+    ],
+    memory: Annotated[
+        str, typer.Option(metavar="SIZE", help="The most that one core's workers may take.")
+    ] = "1GB",
+    no_filters: Annotated[
+        bool, typer.Option("--no-filters", help="Try nothing that needs the tuning filters.")
+    ] = False,
+    allow_stale_reads: Annotated[
+        bool,
+        typer.Option("--allow-stale-reads", help="Also try the object cache, which can serve an old object."),
+    ] = False,
+    experiment: From = None,
+    config: Config = None,
+    swift_conf: SwiftConf = None,
+    traffic: TrafficFile = None,
+    scenario: ScenarioFile = None,
+    storage: Storage = None,
+    preset: HowLong = "quick",
+    out: Out = None,
+    seed: Seed = None,
+    dry_run: DryRun = False,
+    verbose: Verbose = False,
+) -> None:
+    """Search for the settings and filters that make your proxy fastest under your load."""
+    if not gives_verdicts(preset):
+        raise BadInput("The preset smoke gives no verdict, so it cannot search.", "Leave --preset out.")
+    if no_filters and allow_stale_reads:
+        raise BadInput(
+            "--allow-stale-reads is for a filter, and --no-filters allows none.", "Keep one of them."
+        )
+    files = {"config": config, "swift_conf": swift_conf, "traffic": traffic, "scenario": scenario}
+    switches = ["--no-filters"] * no_filters + ["--allow-stale-reads"] * allow_stale_reads
+    named = {"from": experiment} | {option.replace("_", "-"): path for option, path in files.items()}
+    plan = TunePlan(
+        variant=variant,
+        # A launcher mounts a link under its own name.
+        experiment=os.path.abspath(experiment) if experiment and os.path.isfile(experiment) else experiment,  # noqa: PTH100, PTH113
+        files={option: os.path.abspath(path) for option, path in files.items() if path},  # noqa: PTH100
+        storage=storage,
+        memory_bytes=_read_memory(memory),
+        preset=preset,
+        seed=choose_seed(seed),
+        command=("tune", variant, *flags(memory=memory, **named, storage=storage), *switches),
+    )
+    usable = () if no_filters else TUNING_FILTERS if allow_stale_reads else SAFE_FILTERS
+    raise typer.Exit(tuning.run(console, tuning.with_space(plan, usable), out, None, dry_run, verbose))

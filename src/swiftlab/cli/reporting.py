@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from swiftlab.analysis.compare import changes, differences, unfinished, unknowns
-from swiftlab.app import bisecting, connection
+from swiftlab.app import connection, searches
 from swiftlab.app.history import show_history
 from swiftlab.app.reporting import analyse_folder, publish, publish_suite
 from swiftlab.cli.options import Verbose, console
@@ -17,7 +17,6 @@ from swiftlab.report.blocks import Table
 from swiftlab.ssbench import compare as single_runs
 from swiftlab.ssbench import figures
 from swiftlab.store.folders import LATEST, RESULTS, RunFolder, SuiteFolder
-from swiftlab.store.searches import BisectFolder
 from swiftlab.text.escaping import printable
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
@@ -49,8 +48,8 @@ def report(
     connection.tidy_if_idle()
     paths = paths or [LATEST]
     if len(paths) == 1 and not paths[0].is_file() and paths[0].suffix not in (".gz", ".stat"):
-        if BisectFolder.is_at(paths[0]):
-            bisecting.publish(console, BisectFolder(paths[0]), verbose)
+        if search := searches.at(console, paths[0]):
+            search.publish(verbose)
         elif SuiteFolder.is_at(paths[0]):
             publish_suite(console, SuiteFolder(paths[0]), verbose=verbose)
         else:

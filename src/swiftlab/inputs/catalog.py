@@ -116,7 +116,7 @@ def load(name_or_path: str) -> Inputs:
     if len(inputs.experiment.variants) < 2:
         raise BadInput(
             f"{name_or_path}: 'variants' has only one, and `run` compares at least 2.",
-            "Add another, or give this one to `capacity`, `profile` or `serve` with --from.",
+            "Add another, or give this one to `capacity`, `tune`, `profile` or `serve` with --from.",
         )
     return inputs
 

@@ -1,4 +1,4 @@
-"""The inputs of `capacity`: the shipped question, with the user's variants, configuration and load."""
+"""The inputs of `capacity` and `tune`: a shipped question, with the user's variants, files and load."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,9 @@ def _with_load_of(inputs: Inputs, theirs: Inputs) -> Inputs:
     if theirs.workload:
         raise BadInput(f"{theirs.source} is a workload, and has no Swift load.", "Name another experiment.")
     if other.sweeps or "sweep" in other.model_fields_set:
-        raise BadInput(f"{theirs.source} has a sweep, and `capacity` takes one load.", "Remove the sweep.")
+        raise BadInput(
+            f"{theirs.source} has a sweep, and `{inputs.name}` takes one load.", "Remove the sweep."
+        )
     cores = other.cpu.model_dump(
         include={"proxy_cores", "min_proxy_cores", "max_proxy_cores"}, exclude_unset=True
     )
@@ -51,12 +53,12 @@ def _with_load_of(inputs: Inputs, theirs: Inputs) -> Inputs:
     return replace(inputs, experiment=experiment, scenario=theirs.scenario, traffic=theirs.traffic)
 
 
-def load_capacity(names: Sequence[str], experiment: str | None, given: Deployment) -> Inputs:
+def load_question(command: str, names: Sequence[str], experiment: str | None, given: Deployment) -> Inputs:
     if given.traffic and given.scenario:
         raise BadInput("--traffic and --scenario both give the load.", "Keep one of them.")
     if len(set(names)) < len(names) or len(names) > MOST_VARIANTS:
-        raise BadInput(f"capacity takes up to {MOST_VARIANTS} different variants.", "Name each one once.")
-    inputs = read_shipped("capacity", experiment or "capacity")
+        raise BadInput(f"{command} takes up to {MOST_VARIANTS} different variants.", "Name each one once.")
+    inputs = read_shipped(command, experiment or command)
     inputs = _with_load_of(inputs, load_any(experiment)) if experiment else inputs
     if given.traffic or given.scenario:
         inputs = replace(

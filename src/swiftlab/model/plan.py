@@ -40,6 +40,7 @@ SAFE_FILTERS = (
     "quick_headers",
     "quick_logging",
     "streaming",
+    "pacing",
     "interpreter",
 )
 TUNING_FILTERS = (*SAFE_FILTERS, "object_cache")

@@ -24,8 +24,10 @@ KEYSTONE_WORKER_BYTES = 150 * MB
 USER_BYTES = 0.3 * MB
 
 CPYTHON_BYTES = 55 * MB
-# PyPy lets its heap grow to 8 times its nursery before it collects at all. Python 3 has more code.
-PYPY_BYTES, PYPY3_BYTES, NURSERIES = 50 * MB, 220 * MB, 11.5
+# Python 3 has more code.
+PYPY_BYTES, PYPY3_BYTES = 50 * MB, 220 * MB
+# PyPy lets its heap grow to 8 times its nursery before it collects at all. PYPY_GC_MIN can lower that.
+USUAL_NURSERIES, LEAST_NURSERIES = 10.5, 1.82
 # As images/swift/Dockerfile has it.
 USUAL_NURSERY = "28MB"
 
@@ -36,19 +38,28 @@ class TooLittle(BadInput):
     """Not even the smallest proxies that the user's wishes allow would fit."""
 
 
-def _nursery_bytes(variant: Variant) -> float:
-    """Reads the size as PyPy does. For one that it cannot read, it chooses at most about the usual one."""
-    texts = variant.environment.get("PYPY_GC_NURSERY", ""), USUAL_NURSERY
-    size = next(filter(None, (re.fullmatch(r"(\d+\.?\d*)([kmg]?)b?", text.lower()) for text in texts)))
-    return float(size[1]) * float(1024 ** " kmg".index(size[2] or " "))
+def pypy_size(text: str) -> float | None:
+    """Reads a variable as PyPy does."""
+    size = re.fullmatch(r"(\d+\.?\d*)([kmg]?)b?", text.lower())
+    return float(size[1]) * float(1024 ** " kmg".index(size[2] or " ")) if size else None
+
+
+def is_pypy(variant: Variant) -> bool:
+    """Before its image is built, only its names tell its interpreter."""
+    return "pypy" in f"{variant.runtime} {variant.base} {variant.python}".lower()
 
 
 def of_worker(variant: Variant) -> float:
-    """What one warm worker holds. Before its image is built, only its names tell its interpreter."""
-    names = f"{variant.runtime} {variant.base} {variant.python}".lower()
-    if "pypy" not in names:
+    """What one warm worker holds."""
+    if not is_pypy(variant):
         return CPYTHON_BYTES
-    return (PYPY_BYTES if variant.runtime == "pypy" else PYPY3_BYTES) + NURSERIES * _nursery_bytes(variant)
+    nursery, least = (
+        pypy_size(variant.environment.get(f"PYPY_GC_{name}", "")) for name in ("NURSERY", "MIN")
+    )
+    # For a size that it cannot read, PyPy chooses at most about the usual one.
+    nursery = nursery or pypy_size(USUAL_NURSERY) or 0
+    heap = max(least, LEAST_NURSERIES * nursery) if least else USUAL_NURSERIES * nursery
+    return (PYPY_BYTES if variant.runtime == "pypy" else PYPY3_BYTES) + nursery + heap
 
 
 def of_lab(standing: CpuPlan) -> float:

@@ -30,7 +30,7 @@ def _check_sections(settings: Mapping[str, Mapping[str, Any]], known: Sections, 
             raise BadInput(f"{where}: proxy-server.conf has no section '{section}'.", suggest(section, known))
 
 
-def _tuning(names: list[str], conf: Sections) -> Sections:
+def tuning_sections(names: list[str], conf: Sections) -> Sections:
     """Defines the filters of middleware/ that are named, unless the user has one by that name."""
     return {
         # Its counters and the guarantees that it trades reach the report through its log.
@@ -40,6 +40,11 @@ def _tuning(names: list[str], conf: Sections) -> Sections:
     }
 
 
+def place_for_filters(pipeline: list[str]) -> int:
+    """After auth, and ahead of the closing "proxy-logging proxy-server"."""
+    return -2 if pipeline[-2:-1] == ["proxy-logging"] else -1
+
+
 def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections, inputs: Inputs) -> Sections:
     where = f"{inputs.source}: variants.{name}"
     below = merge(inputs.proxy_conf, parent.settings)
@@ -47,7 +52,7 @@ def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections,
     if line := own.pipeline or parent.pipeline:
         settings = merge(settings, {"pipeline:main": {"pipeline": line}})
     named = [*parent.middleware, *own.middleware, *(line or "").split()]
-    settings = merge(_tuning(named, merge(inputs.proxy_conf, settings)), settings)
+    settings = merge(tuning_sections(named, merge(inputs.proxy_conf, settings)), settings)
     _check_sections(settings, inputs.proxy_conf, f"{where}.settings")
     _check_sections(swept, merge(inputs.proxy_conf, settings), f"{inputs.source}: sweep.settings")
     settings = merge(settings, paste_config.carry_sets(swept, merge(inputs.proxy_conf, settings)))
@@ -57,8 +62,7 @@ def _settings(name: str, own: VariantFile, parent: VariantFile, swept: Sections,
     paste_config.check(settings, conf, f"{where}.settings")
     pipeline = conf["pipeline:main"]["pipeline"].split()
     if added := [*parent.middleware, *own.middleware]:
-        # After auth, and ahead of the closing "proxy-logging proxy-server".
-        at = -2 if pipeline[-2:-1] == ["proxy-logging"] else -1
+        at = place_for_filters(pipeline)
         pipeline[at:at] = added
         settings = merge(settings, {"pipeline:main": {"pipeline": " ".join(pipeline)}})
 
@@ -111,7 +115,7 @@ def _on_config(
         defined = {name: values for name, values in own.settings.items() if DEFINING & set(values)}
         conf = merge(conf, defined, {"pipeline:main": {"pipeline": own.pipeline}})
         conf, own = (
-            merge(_tuning(own.pipeline.split(), conf), conf),
+            merge(tuning_sections(own.pipeline.split(), conf), conf),
             own.model_copy(update={"pipeline": None}),
         )
     means = adopting.Means(release, brings_code, keystone, own.middleware)

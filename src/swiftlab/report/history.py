@@ -13,6 +13,7 @@ from swiftlab.analysis.history import Changes, Line, Trend
 from swiftlab.analysis.ratios import leading
 from swiftlab.model.bisection import BisectSummary
 from swiftlab.model.summary import SuiteSummary, Summary
+from swiftlab.model.tuning import TuneSummary
 from swiftlab.report import answers, gate
 from swiftlab.report.blocks import Answer, Chart, Flag, Series, Table
 from swiftlab.report.pages import fill
@@ -66,6 +67,9 @@ def _outcome(entry: Entry) -> Answer:
         return Answer("smoke run", "unsure")
     if isinstance(summary, BisectSummary):
         return Answer(count(len(summary.steps), "step"))
+    if isinstance(summary, TuneSummary):
+        gain = summary.gain if summary.outcome == "gain" else None
+        return Answer(f"{gain.ratio:.2f}x", "good") if gain else Answer(summary.outcome)
     if isinstance(summary, SuiteSummary):
         return Answer("suite", "even", _tally([claim.effect for claim in summary.claims]))
     return _of_run(summary)

@@ -13,8 +13,9 @@ from swiftlab.model.bisection import BisectSummary
 from swiftlab.model.plan import FORMAT
 from swiftlab.model.saved import Environment
 from swiftlab.model.summary import SuiteSummary, Summary
+from swiftlab.model.tuning import TuneSummary
+from swiftlab.store import searches
 from swiftlab.store.integrity import TRIAL_FILE
-from swiftlab.store.searches import PLAN_FILE, BisectFolder
 
 UNREADABLE = (OSError, ArithmeticError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # Enough for results/nightly/monday/, and for the runs of a suite in there.
@@ -30,7 +31,7 @@ class Entry:
     path: Path
     started: datetime
     has_report: bool
-    summary: Summary | SuiteSummary | BisectSummary | None = None
+    summary: Summary | SuiteSummary | BisectSummary | TuneSummary | None = None
     problem: str = ""
     environment: Environment | None = None
     plan: dict[str, Any] = field(default_factory=dict)
@@ -51,7 +52,7 @@ def _examine(path: Path, depth: int) -> Iterator[Path]:
         yield path
         return
     # The many short runs of a search belong to no trend.
-    is_run = "plan.json" in names or PLAN_FILE in names or {"environment.json", "trials"} <= names
+    is_run = "plan.json" in names or {"environment.json", "trials"} <= names or searches.kind_at(path)
     if is_run or "suite.json" in names:
         yield path
     if not is_run and depth < DEEPEST:
@@ -82,9 +83,9 @@ def _read(path: Path) -> Entry:
         if data.get("format", FORMAT) != FORMAT:
             return replace(entry, started=_began(path, None), problem="It needs a newer swiftlab.")
         if (path / "suite.json").exists():
-            summary: Summary | SuiteSummary | BisectSummary = SuiteSummary.model_validate(data)
-        elif BisectFolder.is_at(path):
-            summary = BisectSummary.model_validate(data)
+            summary: Summary | SuiteSummary | BisectSummary | TuneSummary = SuiteSummary.model_validate(data)
+        elif kind := searches.kind_at(path):
+            summary = kind.summary.model_validate(data)
         else:
             summary = Summary.model_validate({key: data[key] for key in data.keys() - UNREAD})
             if not 0 < summary.margin < 1:

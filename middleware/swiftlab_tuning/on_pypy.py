@@ -1,32 +1,40 @@
-"""The shortcuts that pay only on PyPy 2.7."""
+"""The shortcuts that pay only on PyPy."""
 
-import hashlib
 import re
 
 import eventlet.hubs.hub
-from six.moves.urllib import parse
 from swift.common import memcached, utils
 from swift.common.middleware import proxy_logging
 from swift.common.ring import Ring
 
 from swiftlab_tuning.clock import now
-from swiftlab_tuning.patching import stock
+from swiftlab_tuning.patching import PY2, stock
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List
 
-STOCK_QUOTE = parse.quote
 NEEDS = [stock(Ring, "_get_part_nodes")]
+OWN_MD5 = getattr(__import__("_md5"), "new" if PY2 else "md5")
 _unsafe = {}  # type: Dict[str, Any]
+if PY2:
+    from six.moves.urllib import parse
+
+    STOCK_QUOTE = parse.quote
 
 
 def quote(text, safe="/"):
     # type: (Any, str) -> Any
-    """Most text needs no quoting, which urllib is slow to find out. An access line has 21 fields."""
+    """Most text needs no quoting, which Python 2's urllib is slow to find out."""
     if safe not in _unsafe:
         _unsafe[safe] = re.compile(r"[^A-Za-z0-9_.\-%s]" % re.escape(safe))
     return text if type(text) is str and not _unsafe[safe].search(text) else STOCK_QUOTE(text, safe)
+
+
+def md5(string=b"", usedforsecurity=True):
+    # type: (bytes, bool) -> Any
+    """PyPy's own. hashlib goes through cffi, and leaves a finaliser for each name that it hashes."""
+    return OWN_MD5(string)
 
 
 def part_nodes(ring, part):
@@ -43,10 +51,10 @@ def part_nodes(ring, part):
 
 def install():
     # type: () -> None
-    # The same clock, without ctypes. The hub reads it for every timer, and each worker's is made after this.
-    eventlet.hubs.hub.monotonic = now
-    # In a proxy these hash only names. hashlib goes through cffi, and leaves a finaliser for each.
-    if utils.md5 is hashlib.md5:
-        utils.md5 = memcached.md5 = __import__("_md5").new
-    parse.quote = utils._quote = proxy_logging.quote = quote
+    # Only where a proxy hashes names. For a body, OpenSSL is faster.
+    utils.md5 = memcached.md5 = md5
     Ring._get_part_nodes = part_nodes
+    if PY2:
+        # The same clock, without ctypes. The hub reads it for every timer, and each worker's is made after this.
+        eventlet.hubs.hub.monotonic = now
+        parse.quote = utils._quote = proxy_logging.quote = quote

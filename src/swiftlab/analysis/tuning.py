@@ -1,0 +1,119 @@
+"""The search of `tune`: which run comes next, given what the earlier ones found. Pure.
+
+It explores many candidates briefly, refines the best few, trims from the winner each change that gains
+nothing, and confirms what is left on fresh trials. docs/method/tuning.md gives the reasons.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from swiftlab.analysis import optimiser
+from swiftlab.model.summary import Summary
+from swiftlab.model.tuning import Changes, Request, Stage, TunePlan
+
+# How many candidates are refined. All others are dropped after one short trial.
+CONTENDERS = 3
+# A smaller gain is lost in the differences between starts, and not worth a line of configuration.
+LEAST_GAIN = 1.02
+
+
+@dataclass(frozen=True)
+class Result:
+    """A candidate against its run's reference. One with a `problem` has no gain."""
+
+    gain: float | None = None
+    measured_bytes: float | None = None
+    expected_bytes: float = 0
+    problem: str = ""
+
+    @property
+    def memory_bytes(self) -> float:
+        return max(self.measured_bytes or 0, self.expected_bytes)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one run showed. It has no result for a candidate that it did not get to measure."""
+
+    request: Request
+    results: dict[Changes, Result]
+    refused: tuple[str, ...] = ()
+    name: str = ""
+    summary: Summary | None = field(default=None, repr=False)
+    reference: Result = Result()
+
+
+class Search:
+    def __init__(self, plan: TunePlan, findings: Sequence[Finding]) -> None:
+        self._plan, self._findings = plan, findings
+        self.refused = sorted({name for found in findings for name in found.refused})
+        self._knobs = [own for own in plan.knobs if not {own.name, own.needs} & set(self.refused)]
+
+    def results(self, stage: Stage) -> dict[Changes, Result]:
+        found = (own for own in self._findings if own.request.stage == stage)
+        return {changes: result for own in found for changes, result in own.results.items()}
+
+    def _gains(self, stage: Stage) -> dict[Changes, float | None]:
+        """None for a candidate that failed, or took too much memory."""
+        return {
+            changes: own.gain if own.memory_bytes <= self._plan.memory_bytes else None
+            for changes, own in self.results(stage).items()
+            if not dict(changes).keys() & self.refused
+        }
+
+    def _best(self, stage: Stage) -> list[Changes]:
+        gains = {changes: gain for changes, gain in self._gains(stage).items() if gain and gain >= LEAST_GAIN}
+        return sorted(gains, key=lambda changes: -gains[changes])
+
+    def _without(self, changes: Changes, *names: str) -> Changes:
+        return optimiser.changes_of(
+            self._knobs, {name: value for name, value in changes if name not in names}
+        )
+
+    def worths(self) -> dict[str, float | None]:
+        """By how much each of the leader's changes speeds it up. None if it cannot do without."""
+        (leader,), gains = self._best("refine")[:1], self._gains("trim")
+        # Without its only change, it is the user's variant.
+        gains |= {(): 1 / (self._gains("refine")[leader] or 1)}
+        found = {name: gains.get(self._without(leader, name)) for name, _ in leader}
+        return {name: gain and 1 / gain for name, gain in found.items()}
+
+    def _stages(self) -> Iterator[Request]:
+        """Each stage after the exploring, of which each depends on the results of those before it."""
+        yield Request(stage="refine", candidates=tuple(self._best("explore")[:CONTENDERS]))
+        if not (leaders := self._best("refine")):
+            return
+        leader = leaders[0]
+        lesser = dict.fromkeys(filter(None, (self._without(leader, name) for name, _ in leader)))
+        yield Request(stage="trim", reference=leader, candidates=tuple(lesser))
+        idle = [name for name, worth in self.worths().items() if worth and worth < LEAST_GAIN]
+        winner = self._without(leader, *idle)
+        if len(idle) > 1:
+            # Two changes may do the same good, so that either can go but not both.
+            yield Request(stage="compare", reference=leader, candidates=(winner,))
+            winner = winner if (self._gains("compare")[winner] or 0) * LEAST_GAIN**2 > 1 else leader
+        yield Request(stage="confirm", candidates=(winner,) * bool(winner))
+
+    @property
+    def rounds(self) -> int:
+        found = (own for own in self._findings if own.request.stage == "explore")
+        return sum(len(own.results) == len(own.request.candidates) for own in found)
+
+    def _after_exploring(self) -> Request | None:
+        for whole in self._stages():
+            if missing := [own for own in whole.candidates if own not in self.results(whole.stage)]:
+                runs = -(-len(missing) // self._plan.width)
+                return whole.model_copy(update={"candidates": tuple(missing[: -(-len(missing) // runs)])})
+        return None
+
+    @property
+    def is_done(self) -> bool:
+        return self.rounds >= self._plan.rounds and not self._after_exploring()
+
+    def next(self, fits: Callable[[Changes], bool]) -> Request | None:
+        if self.rounds >= self._plan.rounds:
+            return self._after_exploring()
+        gains, seed = self._gains("explore"), self._plan.seed + len(self._findings)
+        # A small space may run out. Measuring again then at least keeps the number of rounds.
+        fresh = optimiser.propose(self._knobs, gains, fits, self._plan.width, seed) or list(gains)[:1]
+        return Request(stage="explore", candidates=tuple(fresh))

@@ -1,0 +1,86 @@
+"""The plan of each run of `tune`. The fewer candidates are left, the more time each one gets. Pure."""
+
+from typing import NamedTuple
+
+from swiftlab.model.cpus import Layout
+from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.tuning import Changes, Request, Stage, TunePlan
+from swiftlab.planning import StudyRules, knobs, lanes, memory
+
+MOST_CANDIDATES = 6
+
+
+class Effort(NamedTuple):
+    """As shares of the confirming run's, and the most CPU time for which each proxy warms up."""
+
+    trials: float
+    warm_s: float
+
+
+EFFORTS: dict[Stage, Effort] = {
+    "explore": Effort(0, 12),
+    "refine": Effort(1 / 3, 30),
+    "trim": Effort(1 / 3, 20),
+    "compare": Effort(1 / 3, 30),
+}
+# Of the confirming run's window, for each proxy that shares the core.
+WINDOW_SHARE = 0.25
+
+
+def _cell(base: Plan, plan: TunePlan, names: dict[str, Changes]) -> Cell:
+    (cell,) = base.cells
+    variants = (
+        knobs.turned(cell.variants[0], plan.knobs, changes, base.proxy_conf).model_copy(update={"name": name})
+        for name, changes in names.items()
+    )
+    return cell.model_copy(update={"variants": tuple(variants)})
+
+
+def expected_memory(cell: Cell, at: int) -> float:
+    """What a variant's workers will grow to, which PyPy does not show in a short trial."""
+    return cell.workers(at) * memory.of_worker(cell.variants[at])
+
+
+def fits(base: Plan, plan: TunePlan, changes: Changes) -> bool:
+    return expected_memory(_cell(base, plan, {"": changes}), 0) <= plan.memory_bytes
+
+
+def width(base: Plan, memory_bytes: float, layout: Layout) -> int:
+    """How many candidates the host's memory holds at once, beside their reference."""
+    if layout.memory_bytes is None:
+        return MOST_CANDIDATES
+    (cell,) = base.cells
+    own = memory.of_trial(cell, Cell.workers)
+    each = min(memory_bytes, 4 * expected_memory(cell, 0)) + cell.scenario.user_count * memory.USER_BYTES
+    return max(
+        1, min(MOST_CANDIDATES, int((layout.memory_bytes - memory.of_lab(layout.standing()) - own) // each))
+    )
+
+
+def of_request(
+    base: Plan, plan: TunePlan, request: Request, number: int, layout: Layout, study: StudyRules
+) -> Plan:
+    """`base` is the plan of the user's variant alone."""
+    reference = "best" if request.reference else plan.variant
+    others = {f"candidate {at}": own for at, own in enumerate(request.candidates, 1)}
+    cell, timing = _cell(base, plan, {reference: request.reference} | others), base.timing
+    if effort := EFFORTS.get(request.stage):
+        count = len(cell.variants)
+        crowding = max(map(cell.crowding, range(count)))
+        timing = timing.model_copy(
+            update={
+                "trials": max(1, round(timing.trials * effort.trials)),
+                "warm_max_s": effort.warm_s * timing.warm_factor * count / crowding,
+                "measure_s": timing.measure_s * max(1, WINDOW_SHARE * count),
+            }
+        )
+    changes = {
+        "experiment": f"tune-{request.stage}",
+        "seed": plan.seed + 100 * number,
+        "baseline": reference,
+        "cells": (cell,),
+        "timing": timing,
+        "command": plan.command,
+        "parallel": cell.cluster.storage == "memory",
+    }
+    return lanes.with_lanes(base.model_copy(update=changes), layout, study)

@@ -1,0 +1,90 @@
+"""What `tune` may set in a variant, and the variant that results. Pure."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from swiftlab.model.plan import TUNING, Cell, Sections, Variant, merge
+from swiftlab.model.tuning import OFF, ON, Changes, Knob
+from swiftlab.planning import memory
+from swiftlab.planning.variants import place_for_filters, tuning_sections
+from swiftlab.swift import filters, paste_config
+from swiftlab.swift.filters import APP
+
+CHUNKS = "65536 262144 1048576"
+# By name: its default, and the values to try. For a variable, the default is that it is not set.
+CPYTHON_OPTIONS = {"gc_threshold": ("20000", "5000 20000 100000")}
+PYPY_OPTIONS = {"jit_threshold": ("1039", "300 1039"), "jit_trace_limit": ("6000", "6000 16000")}
+NURSERIES = "4MB 12MB 28MB 48MB 80MB 128MB"
+LEAST_HEAPS = "64MB 128MB 256MB"
+UNSET = ""
+
+
+def _in_order(own: str, values: str, size: Callable[[str], float | None]) -> tuple[str, ...]:
+    """The user's own spelling of a value replaces ours. One that is no number comes last."""
+    by_size = {size(value): value for value in (*values.split(), own)}
+    return tuple(by_size[key] for key in sorted(by_size, key=lambda key: (key is None, key)))
+
+
+def _number(text: str) -> float | None:
+    return float(text) if text.isdecimal() else None
+
+
+def _setting(conf: Sections, section: str, name: str, default: str, values: str) -> Knob:
+    """It is set wherever Swift would take it from, since [DEFAULT] beats a section's plain key."""
+    here = conf.get(section, {})
+    own = paste_config.effective(conf | {section: here}, section, name) or default
+    key = f"set {name}" if f"set {name}" in here else name
+    section = "DEFAULT" if key == name and name in conf.get("DEFAULT", ()) else section
+    values_in_order = _in_order(own, values, _number)
+    return Knob(name=name, kind="setting", values=values_in_order, own=own, section=section, key=key)
+
+
+def _variable(variant: Variant, name: str, default: str, values: str) -> Knob:
+    own = variant.environment.get(name, default)
+    return Knob(name=name, kind="environment", values=_in_order(own, values, memory.pypy_size), own=own)
+
+
+def _filter(conf: Sections, name: str) -> Knob:
+    running = [own for own in filters.pipeline(conf) if conf.get(own, {}).get("use") == TUNING + name]
+    section = running[0] if running else f"filter:{name}"
+    # The user may have another filter by that name.
+    section += "_tuning" * (not running and section in conf)
+    return Knob(name=name, kind="filter", values=(OFF, ON), own=ON if running else OFF, section=section)
+
+
+def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Knob]:
+    """The knobs of a cell's only variant."""
+    (variant,) = cell.variants
+    conf, is_pypy = variant.conf(lab), memory.is_pypy(variant)
+    yield _setting(conf, "DEFAULT", "workers", str(cell.workers(0)), "1 2")
+    yield _setting(conf, APP, "object_chunk_size", "65536", CHUNKS)
+    yield _setting(conf, APP, "client_chunk_size", "65536", CHUNKS)
+    for section in filters.running(conf, "memcache")[:1]:
+        yield _setting(conf, section, "memcache_max_connections", "2", "8 64 512")
+    if is_pypy:
+        yield _variable(variant, "PYPY_GC_NURSERY", memory.USUAL_NURSERY, NURSERIES)
+        yield _variable(variant, "PYPY_GC_MIN", UNSET, LEAST_HEAPS)
+    for name in usable_filters:
+        yield (knob := _filter(conf, name))
+        options = PYPY_OPTIONS if is_pypy else CPYTHON_OPTIONS
+        for option, choices in options.items() if name == "interpreter" else ():
+            yield _setting(conf, knob.section, option, *choices).model_copy(update={"needs": name})
+
+
+def turned(variant: Variant, knobs: Sequence[Knob], changes: Changes, lab: Sections) -> Variant:
+    settings, environment = merge(variant.settings), dict(variant.environment)
+    pipeline = variant.conf(lab)["pipeline:main"]["pipeline"].split()
+    by_name = {knob.name: knob for knob in knobs}
+    for knob, value in ((by_name[name], value) for name, value in changes):
+        if knob.kind == "environment":
+            environment[knob.name] = value
+        elif knob.kind == "setting":
+            settings.setdefault(knob.section, {})[knob.key] = value
+        elif value == ON:
+            (settings[knob.section],) = tuning_sections([knob.name], {}).values()
+            pipeline.insert(place_for_filters(pipeline), knob.section.removeprefix("filter:"))
+        else:
+            settings.pop(knob.section, None)
+            pipeline.remove(knob.section.removeprefix("filter:"))
+    if any(by_name[name].kind == "filter" for name, _ in changes):
+        settings = merge(settings, {"pipeline:main": {"pipeline": " ".join(pipeline)}})
+    return variant.model_copy(update={"settings": settings, "environment": environment})
