@@ -17,9 +17,9 @@ except ImportError:
     import httplib as client
 
 # The parser imports Swift only to write requests.
-for name in "swift", "swift.common", "swift.common.utils":
+for name in "swift", "swift.common":
     sys.modules[name] = types.ModuleType(name)
-sys.modules["swift.common.utils"].quote = None
+sys.modules["swift.common"].utils = None
 sys.path.insert(0, os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "middleware"))
 
 from swiftlab_tuning import wire  # noqa: E402

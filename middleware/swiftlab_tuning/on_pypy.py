@@ -1,6 +1,7 @@
 """The shortcuts that pay only on PyPy."""
 
 import re
+import sys
 
 import eventlet.hubs.hub
 from swift.common import memcached, utils
@@ -17,10 +18,9 @@ if MYPY:
 NEEDS = [stock(Ring, "_get_part_nodes")]
 OWN_MD5 = getattr(__import__("_md5"), "new" if PY2 else "md5")
 _unsafe = {}  # type: Dict[str, Any]
-if PY2:
-    from six.moves.urllib import parse
-
-    STOCK_QUOTE = parse.quote
+# Only Python 2's Swifts are sure to have six.
+parse = stock(sys.modules.get("six"), "moves", "urllib", "parse")
+STOCK_QUOTE = stock(parse, "quote")
 
 
 def quote(text, safe="/"):
@@ -55,6 +55,6 @@ def install():
     utils.md5 = memcached.md5 = md5
     Ring._get_part_nodes = part_nodes
     if PY2:
-        # The same clock, without ctypes. The hub reads it for every timer, and each worker's is made after this.
+        # The same clock, without ctypes. A hub reads it for each timer, and a worker's is made later.
         eventlet.hubs.hub.monotonic = now
         parse.quote = utils._quote = proxy_logging.quote = quote

@@ -1,4 +1,4 @@
-"""The pacing filter: a busy worker begins its waiting requests a few at a time, in the order of their arrival.
+"""The pacing filter: a busy worker begins its waiting requests a few at a time, in order of arrival.
 
 eventlet begins all of them at once, and then takes each one step at a time. By a request's next step, its
 memory has left the CPU's cache and PyPy's nursery. This caps nothing: more begin on every turn of the hub,

@@ -8,6 +8,7 @@ from swiftlab_tuning.idle import IdleConnections
 from swiftlab_tuning.reporting import Reporter
 
 HANG_UP = None
+CONTINUE, CREATED = b"HTTP/1.1 100 Continue\r\n\r\n", b"HTTP/1.1 201 Created\r\nContent-Length: 0\r\n\r\n"
 
 
 def ok(body, length=None, extra=b""):
@@ -53,6 +54,18 @@ class PoolTest(unittest.TestCase):
 
     def get(self, *script, **options):
         return self.start(script, **options).getresponse()
+
+    def put(self, first, second, length=4):
+        """The scripts answer the head and the body."""
+        link = self.start(first, "PUT", {"Content-Length": str(length), "Expect": "100-continue"})
+        self.addCleanup(link.close)
+        self.scripts.append(second)
+        self.assertEqual(link.getexpect().status, 100)
+        link.send(b"body")
+        response = link.getresponse()
+        answer = response.status, response.read()
+        link.close()
+        return answer
 
     def assert_next_is_clean(self, opened):
         self.assertEqual((self.get(ok(b"mine")).read(), self.opened), (b"mine", opened))
@@ -131,3 +144,26 @@ class PoolTest(unittest.TestCase):
             while self.closed < 5:
                 eventlet.sleep(0.01)
         self.assertEqual((self.opened, self.pool.idle._stacks), (5, {}))
+
+    def test_a_put_that_ends_well_frees_its_connection(self):
+        self.assertEqual([self.put([CONTINUE], [CREATED]) for _ in range(2)], [(201, b"")] * 2)
+        self.assert_next_is_clean(opened=1)
+
+    def test_any_other_put_is_read_by_swift_and_spoils_its_connection(self):
+        refused = b"HTTP/1.1 422 No\r\nContent-Length: 2\r\n\r\nno"
+        self.assertEqual(self.put([CONTINUE], [refused]), (422, b"no"))
+        self.assertEqual(self.put([CONTINUE[:9], 0.02, CONTINUE[9:]], [CREATED]), (201, b""))
+        self.assertEqual(self.put([CONTINUE], [CREATED[:20], 0.02, CREATED[20:]]), (201, b""))
+        self.assertEqual(self.put([CONTINUE], [CREATED], length=9), (201, b""))
+        link = self.start([refused], "PUT", {"Content-Length": "4", "Expect": "100-continue"})
+        self.assertEqual(link.getexpect().status, 422)
+        link.close()
+        self.assert_next_is_clean(opened=6)
+
+    def test_a_puts_head_is_sent_again_but_never_its_body(self):
+        self.get(ok(b"one")).read()
+        self.scripts.append([HANG_UP])
+        self.assertEqual(self.put([CONTINUE], [CREATED]), (201, b""))
+        with self.assertRaises(Exception):  # noqa: B017 - as broadly as Swift catches it
+            self.put([CONTINUE], [HANG_UP])
+        self.assertEqual((self.opened, self.requests.count(b"body")), (2, 2))

@@ -2,15 +2,18 @@
 
 import array
 import copy
+import hashlib
 import random
 import unittest
 
 import eventlet
 from swift.common.bufferedhttp import http_connect_raw
 from swift.common.ring import Ring
+from swift.common.utils import Timestamp
 from swift.proxy.controllers import AccountController
-from swiftlab_tuning import shortcuts
+from swiftlab_tuning import on_pypy, quoting, shortcuts
 from swiftlab_tuning.copying import clone
+from swiftlab_tuning.patching import PY2
 
 
 class ShortcutsTest(unittest.TestCase):
@@ -55,22 +58,54 @@ class ShortcutsTest(unittest.TestCase):
         with eventlet.Timeout(10):
             self.assertEqual(node.recv(9), b"")
 
-
-if str is bytes:
-    from swiftlab_tuning import on_pypy
-
-    class Python2Test(unittest.TestCase):
-        def test_quote(self):
-            rng = random.Random(1)
-            for safe in "/", "/:", "", "^]\\-":
+    def test_quoting(self):
+        pairs = [(quoting.quote, quoting.STOCK_QUOTE), (quoting.wsgi_quote, quoting.STOCK_WSGI_QUOTE)]
+        rng = random.Random(1)
+        for ours, theirs in pairs + [(on_pypy.quote, on_pypy.STOCK_QUOTE)] * PY2:
+            for safe in ("/", "/:", "", "^]\\-") if theirs else ():
                 for code in range(256):
-                    text = "a" * rng.randrange(3) + chr(code) + "/" * rng.randrange(2)
-                    self.assertEqual(on_pypy.quote(text, safe), pypy2.STOCK_QUOTE(text, safe))
+                    text = "a" * rng.randrange(3) + chr(code) + rng.choice(["", "/", "\n"])
+                    self.assertEqual(ours(text, safe), theirs(text, safe))
 
-        def test_part_nodes(self):
-            ring = Ring.__new__(Ring)
-            ring._rtime, ring._devs = float("inf"), [{"id": number} for number in range(3)]
-            # With a device that holds two replicas, and a fractional replica.
-            ring._replica2part2dev_id = [array.array("H", ids) for ids in ([0, 1, 2], [0, 2, 1], [1])]
-            for part in range(3):
-                self.assertEqual(on_pypy.part_nodes(ring, part), ring._get_part_nodes(part))
+    def test_md5(self):
+        self.assertEqual(on_pypy.md5(b"/a/c/o").hexdigest(), hashlib.md5(b"/a/c/o").hexdigest())
+
+    def test_part_nodes(self):
+        ring = Ring.__new__(Ring)
+        ring._rtime, ring._devs = float("inf"), [{"id": number} for number in range(3)]
+        # With a device that holds two replicas, and a fractional replica.
+        ring._replica2part2dev_id = [array.array("H", ids) for ids in ([0, 1, 2], [0, 2, 1], [1])]
+        for part in range(3):
+            self.assertEqual(on_pypy.part_nodes(ring, part), ring._get_part_nodes(part))
+
+
+if not PY2:
+    from swiftlab_tuning import timestamps
+
+    class Python3Test(unittest.TestCase):
+        def test_timestamps_are_the_same_and_share_nothing(self):
+            def made(init, value):
+                timestamp = object.__new__(Timestamp)
+                try:
+                    init(timestamp, value)
+                except ValueError as error:
+                    return str(error)
+                facts = dict(vars(timestamp))
+                timestamp.offset += 1
+                return facts
+
+            values = [
+                "1700000000.12345",
+                "17.5_00000000000000a1",
+                "0",
+                0,
+                0.0,
+                1.7e9,
+                "-1",
+                "x",
+                "1e10",
+                b"5",
+            ]
+            values += [Timestamp(1700000000.123456, offset=3), Timestamp(0)]
+            for value in values * 2:
+                self.assertEqual(made(timestamps.init, value), made(timestamps.STOCK_INIT, value))

@@ -6,8 +6,9 @@ import re
 from contextlib import closing, contextmanager
 
 from support.lab import Launch
+from swiftlab.model.plan import TUNING_FILTERS
 
-FILTERS = ["connection_pool", "memcache_batch", "shortcuts", "object_cache"]
+FILTERS = list(TUNING_FILTERS)
 BUILD_S = 3600
 
 

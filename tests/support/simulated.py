@@ -349,8 +349,11 @@ class World:
     def refresh_proxies(self):
         pass
 
+    def speed_of(self, variant):
+        return self.speeds.get(variant.swift_commit or variant.name, Speed())
+
     def start_proxy(self, variant, images, cpus, on_output, served_on=None, rings=None, swift_conf=None):
-        speed = self.speeds.get(variant.swift_commit or variant.name, Speed())
+        speed = self.speed_of(variant)
         on_output(speed.log.encode())
         self.logs[variant.name] = on_output
         facts = {"speed": speed, "luck": self._luck.gauss(1, self.luck_spread), "settings": variant.settings}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
+from swiftlab.analysis import validity
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.tuning import Finding, Result, Search
 from swiftlab.model.bisection import Ratio
@@ -17,7 +18,7 @@ from swiftlab.model.tuning import ON, Change, Changes, Knob, Request, Tried, Tun
 # As middleware/swiftlab_tuning/internals.py words it.
 REFUSAL = re.compile(r"\[filter:(\w+)\] does not know this Swift")
 # After these, a run says nothing of any of its candidates.
-SPOILT = ("stalled", "generator-saturated", "storage-errors", "baseline-failed")
+SPOILT = ("stalled", "generator-saturated", "storage-errors")
 # A candidate that serves less than this of the reference's requests is waiting, however cheap it is.
 KEEPS_UP = 0.9
 # The least that the interval of a gain must clear.
@@ -49,7 +50,10 @@ def finding(request: Request, name: str, run: Analysis, expected_bytes: Sequence
     if summary.status != "complete" or any(own.code in SPOILT for own in summary.comparisons):
         return Finding(request, {}, (), name, summary)
     reference, *results = (_result(run, at, expected) for at, expected in enumerate(expected_bytes))
-    return Finding(request, dict(zip(request.candidates, results, strict=True)), (), name, summary, reference)
+    if validity.failed_too_often(run.cells[0].trials, 0):
+        return Finding(request, {}, (), name, summary, reference)
+    found = dict(zip(request.candidates, results, strict=True))
+    return Finding(request, found, (), name, summary, reference)
 
 
 def _config(changed: Sequence[tuple[Knob, str]]) -> Iterator[str]:

@@ -94,6 +94,9 @@ def _go_on(
         failed = failed + 1 if stop and not found.refused else 0
         if stop and (not found.results or failed == campaigns.MOST_SPOILT):
             return stop
+        if found.reference.problem and not found.results:
+            cause = f"'{own.baseline}' cannot be tuned. {found.reference.problem}"
+            return Stop(kind="invalid", cause=cause, remedy=f"Its log is in {run.path / 'trials'}.")
         spoilt = 0 if found.results else spoilt + 1
         if spoilt == campaigns.MOST_SPOILT and found.summary:
             return campaigns.spoilt(found.summary)

@@ -54,7 +54,8 @@ def beyond_memory(plan: Plan, cell: Cell, policies: Policies) -> Iterator[str]:
 def _check_nginx(cell: Cell, where: str) -> None:
     if cell.cluster.storage != "memory":
         raise BadInput(
-            f"{where}, which cannot find objects on real storage.", 'Set cluster.storage = "memory".'
+            f"{where}, which cannot find objects on real storage.",
+            'Set cluster.storage = "memory", or give --storage memory.',
         )
     if isinstance(load := cell.scenario, Traffic) and (
         "s3" in load.apis()

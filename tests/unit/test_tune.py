@@ -1,0 +1,161 @@
+"""`swiftlab tune` on the simulated lab, where a proxy's cost follows from its settings."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.simulated import Speed
+
+from swiftlab.analysis.tuning import Finding, Result, Search
+from swiftlab.app import needs
+from swiftlab.model.tuning import Knob, TunePlan
+
+PLANTED = """scenario = "read-4k.scenario"
+overrides = {user_count = 8, container_count = 2, initial_files = 2}
+[variants.mine]
+extends = "%s"
+warm_requests = 200
+settings.DEFAULT.object_chunk_size = 512
+settings."filter:tempauth".user_a_b = "hunter2hunter2"
+"""
+
+
+@pytest.fixture
+def tune(command, tmp_path):
+    def run(*words, runtime="cpython313"):
+        (tmp_path / "e.toml").write_text(PLANTED % runtime)
+        status, output = command("tune", "mine", "--from", "e.toml", "--out", "out", *words)
+        saved = tmp_path / "out/summary.json"
+        return status, " ".join(output.split()), json.loads(saved.read_text()) if saved.exists() else None
+
+    return run
+
+
+def by_settings(variant):
+    settings, nursery = variant.settings, variant.environment.get("PYPY_GC_NURSERY", "28MB")
+    cost_s = 0.004 * (1.5 if settings["DEFAULT"]["object_chunk_size"] == "512" else 1)
+    cost_s *= 0.8 if "filter:shortcuts" in settings else 1
+    cost_s *= 0.5 if "filter:object_cache" in settings else 1
+    cost_s *= (28 / int(nursery[:-2])) ** 0.2 if variant.runtime == "pypy3" else 1
+    log = "swiftlab-tuning object_cache trades: old reads\n" * ("filter:object_cache" in settings)
+    return Speed(cost_s=cost_s, log=log)
+
+
+def changed(summary):
+    return {own["name"]: own["value"] for own in summary["changes"]}
+
+
+def test_it_finds_what_matters_and_nothing_else_and_resumes(tune, command, world, tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    world.speed_of = by_settings
+    world.when(lambda: len(world.started) > 25, interrupt)
+    status, output, summary = tune()
+    assert status == 1 and "run --resume out" in output and summary["outcome"] == "unsure"
+    assert needs.Need("file", str(tmp_path / "e.toml")) in needs.needs_of(
+        "swiftlab", "run", "--resume", "out"
+    )
+    Path("e.toml").write_text(PLANTED.replace("512", "513") % "cpython313")
+    assert "has changed since" in command("run", "--resume", "out")[1]
+    Path("e.toml").write_text(PLANTED % "cpython313")
+
+    status, output = command("run", "--resume", "out")
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert status == 0 and changed(summary).keys() == {"object_chunk_size", "shortcuts"}
+    assert summary["gain"]["low"] < 1.5 / 0.8 < summary["gain"]["high"] and summary["trials"] == 6
+    # A section's own key would lose to this one of [DEFAULT].
+    assert "[DEFAULT]\nobject_chunk_size = " in output and "use = egg:swiftlab-tuning#shortcuts" in output
+    assert len({path.name[4:] for path in Path("out").glob("0*/")} - {"compare"}) == 4
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
+    world.assert_tidy()
+
+    assert command("report", "out")[0] == 0 and json.loads(Path("out/summary.json").read_text()) == summary
+    assert f"{summary['gain']['ratio']:.2f}x" in command("history", ".")[1]
+
+
+def test_the_nursery_grows_as_far_as_memory_allows(tune, world):
+    world.speed_of = by_settings
+    summary = tune("--no-filters", "--memory", "500MB", runtime="pypy3")[2]
+    assert summary["environment"]["PYPY_GC_NURSERY"] in ("48MB", "80MB") and "PYPY_GC_MIN" in changed(summary)
+    assert summary["expected_memory_bytes"] <= 500e6
+    assert not any("filter:shortcuts" in box.settings for box in world.started)
+
+
+def test_where_nothing_matters_it_claims_nothing(tune, world):
+    world.luck_spread = 0.03
+    status, output, summary = tune()
+    assert (status, summary["outcome"], summary["config"]) == (0, "no gain", [])
+    assert "Nothing beats what you have" in output and max(own["gain"] for own in summary["tried"]) > 1.02
+
+
+def test_a_guarantee_goes_only_if_allowed_and_a_filter_that_refuses_is_left_out(tune, world):
+    def speed_of(variant):
+        refusal = "ValueError: [filter:shortcuts] does not know this Swift (2.99): it has changed.\n"
+        return (
+            Speed(starts=False, log=refusal)
+            if "filter:shortcuts" in variant.settings
+            else by_settings(variant)
+        )
+
+    world.speed_of = speed_of
+    _, output, summary = tune("--allow-stale-reads")
+    assert changed(summary).keys() == {"object_chunk_size", "object_cache"}
+    assert summary["refused_filters"] == ["shortcuts"] and "with object_cache, old reads" in output
+
+
+def test_a_variant_that_fails_by_itself_ends_the_search(tune, world):
+    world.speed_of = lambda _: Speed(failing=0.5)
+    status, output, summary = tune()
+    assert (status, summary["status"]) == (
+        1,
+        "failed",
+    ) and "'mine' cannot be tuned. It failed requests" in output
+
+
+def test_of_two_changes_that_do_the_same_good_one_stays():
+    knobs = tuple(Knob(name=name, kind="environment", values=("0", "1"), own="0") for name in "abc")
+    facts = {
+        "variant": "v",
+        "experiment": None,
+        "files": {},
+        "storage": None,
+        "preset": "quick",
+        "command": (),
+    }
+    plan, findings = TunePlan(**facts, memory_bytes=1, knobs=knobs, rounds=2, width=4, seed=1), []
+
+    def speed(changes):
+        return 1.5 if dict(changes).keys() & {"a", "b"} else 1
+
+    while request := Search(plan, findings).next(lambda _: True):
+        results = {
+            own: Result(speed(own) / speed(request.reference) + len(own) / 1e4) for own in request.candidates
+        }
+        findings.append(Finding(request, results))
+    assert findings[-1].request.stage == "confirm" and speed(findings[-1].request.candidates[0]) == 1.5
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["today", "--memory", "500"], "with its unit"),
+        (["pypy3", "--memory", "100MB"], "too little for a worker"),
+        (["today", "--preset", "smoke"], "cannot search"),
+        (["today", "--no-filters", "--allow-stale-reads"], "Keep one"),
+        (["nginx", "--storage", "memory"], "knows only Swift"),
+        (["tody"], "today"),
+    ],
+)
+def test_bad_input(command, words, said):
+    status, output = command("tune", *words)
+    assert status == 2 and said in " ".join(output.split())
+
+
+def test_a_sweep_can_have_its_own_traffic_and_nginx_needs_memory_storage(command, world, tmp_path):
+    assert command("run", "nginx-limit", "--preset", "smoke", "--out", "out")[0] == 0
+    cells = json.loads(Path("out/summary.json").read_text())["cells"]
+    assert cells[-1]["cell"] == {"traffic": "mixed.toml"} and "head" in cells[-1]["load"]["operations"]
+    assert list(cells[0]["load"]["operations"]) == ["read"]
+    Path("e.toml").write_text('scenario = "read-4k.scenario"\nvariants = ["today", "nginx"]')
+    assert "cannot find objects on real storage" in " ".join(command("run", "e.toml")[1].split())
