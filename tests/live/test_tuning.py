@@ -1,6 +1,8 @@
 """The package in middleware/, in real proxies: two that have it, with two workers each, and one without."""
 
+import itertools
 import json
+import random
 import re
 import time
 import uuid
@@ -9,7 +11,7 @@ from collections import Counter
 import pytest
 from support.churn import Churn
 from support.lab import ROOT, read_summary, shell, wait_for
-from support.served import FILTERS, serving
+from support.served import BUILD_S, FILTERS, serving
 
 pytestmark = pytest.mark.live
 MAX_AGE_S = 3
@@ -22,19 +24,24 @@ PIPELINE = (
     "{symlink} keymaster encryption proxy-logging {tuning} proxy-server"
 )
 PER_REQUEST = ("date", "x-trans-id", "x-openstack-request-id")
-OPTIONAL = [pytest.param(name, marks=pytest.mark.optional) for name in ("pypy", "cpython311", "pypy3")]
+OPTIONAL = [pytest.param(name, marks=pytest.mark.optional) for name in ("pypy", "cpython313", "pypy3")]
+# The last of each series that those runtimes do not have.
+RELEASES = [
+    ("cpython311", release)
+    for release in ["2.31.1", "2.32.1", "2.33.1", "2.34.2", "2.35.5", "2.36.4", "2.37.4"]
+]
 
 
-def variant(runtime, tuned):
+def variant(runtime, tuned, encrypts=True):
     settings = {
         "DEFAULT": {"workers": 2},
         "app:proxy-server": {"recheck_container_existence": 1, "error_suppression_limit": 10**6},
         "filter:tempauth": {f"user_system_{user}": f"{user}pass" for user in ("guest", "stranger", "brief")}
         | ({} if tuned else {"token_life": BRIEF_S}),
         "filter:keymaster": {"use": "egg:swift#keymaster", "encryption_root_secret": "k" * 44},
-        "filter:encryption": {"use": "egg:swift#encryption"},
+        "filter:encryption": {"use": "egg:swift#encryption", "disable_encryption": not encrypts},
     }
-    symlink = "symlink" * runtime.endswith(("3", "311"))
+    symlink = "symlink" * (runtime not in ("cpython", "pypy"))
     settings |= {"filter:symlink": {"use": "egg:swift#symlink"}} if symlink else {}
     settings |= (
         {"filter:object_cache": {"max_age": MAX_AGE_S}, "filter:connection_pool": {"idle_timeout": 50}}
@@ -47,8 +54,10 @@ def variant(runtime, tuned):
 
 @pytest.fixture(scope="module", params=["cpython", *OPTIONAL])
 def proxies(request, lab, tmp_path_factory):
-    tuned, stock = variant(request.param, True), variant(request.param, False)
-    with serving(lab, tmp_path_factory.mktemp("tuning"), near=tuned, far=tuned, stock=stock) as started:
+    # An encrypted PUT has a footer, and only a plain one uses the pool.
+    near, far = variant(request.param, True), variant(request.param, True, encrypts=False)
+    stock = variant(request.param, False)
+    with serving(lab, tmp_path_factory.mktemp("tuning"), near=near, far=far, stock=stock) as started:
         yield started
 
 
@@ -84,10 +93,10 @@ def box(proxies):
     return Box(proxies)
 
 
-def test_the_packages_own_tests_pass(lab, proxies):
+def run_the_packages_own_tests(lab, proxy):
     mount = {str(ROOT / "middleware/tests"): {"bind": "/tests", "mode": "ro"}}
     command = ["sh", "-c", 'cd /tests && "$PYTHON" -B -m unittest discover 2>&1']
-    image = proxies[0].container.image.id
+    image = proxy.container.image.id
     container = lab.docker.containers.run(image, command, volumes=mount, network_mode="none", detach=True)
     try:
         status, output = container.wait(timeout=120)["StatusCode"], container.logs().decode()
@@ -96,7 +105,7 @@ def test_the_packages_own_tests_pass(lab, proxies):
     assert status == 0 and "Ran 0" not in output, output
 
 
-def test_every_kind_of_read_gets_stock_swifts_answer(box):
+def compare_every_kind_of_read(box):
     box("PUT", "-ec", X_Storage_Policy="ec")
     objects = {
         "/plain": b"0123456789" * 400,
@@ -107,6 +116,12 @@ def test_every_kind_of_read_gets_stock_swifts_answer(box):
     objects |= {"/part1": b"a" * 50, "/part2": b"b" * 50, "/sn%C3%B6%20w%25%3F": b"snow"}
     for name, body in objects.items():
         box("PUT", name, body, X_Object_Meta_Colour="gr\xc3\xbcn", Content_Type="text/x; a=b")
+    huge = random.Random(1).randbytes(5_000_000)
+    for name, via in itertools.product(("/huge", "-ec/huge"), (box.near, box.far)):
+        box("PUT", name, huge, via=via)
+        box("COPY", name, via=via, Destination=f"{box.name}/copy")
+        assert box("GET", name, via=via)[2] == box("GET", "/copy", via=box.stock)[2] == huge
+        assert box("GET", name, via=via, Range="bytes=7-3000000")[2] == huge[7:3000001]
     box("PUT", "/dynamic", b"", X_Object_Manifest=f"{box.name}/part")
     parts = [{"path": f"{box.name}/part{number}"} for number in (1, 2)]
     box("PUT", "/static?multipart-manifest=put", json.dumps(parts))
@@ -120,6 +135,14 @@ def test_every_kind_of_read_gets_stock_swifts_answer(box):
         for headers in asks:
             for method in "GET", "HEAD":
                 assert box(method, name, **headers) == box(method, name, via=box.stock, **headers), name
+
+
+def test_the_packages_own_tests_pass(lab, proxies):
+    run_the_packages_own_tests(lab, proxies[0])
+
+
+def test_every_kind_of_read_gets_stock_swifts_answer(box):
+    compare_every_kind_of_read(box)
 
 
 @pytest.mark.parametrize("policy", ["Policy-0", "ec"])
@@ -237,3 +260,19 @@ def test_hits_and_what_they_cost_reach_the_report(lab, launch, tmp_path):
     assert (stock["counters"], stock["trades"], list(mine["trades"])) == ({}, {}, ["object_cache"])
     assert mine["counters"]["object_cache.hits"] > mine["counters"].get("object_cache.misses", 0)
     assert "In mine, the object cache answered" in output and "can go unseen for 10 s" in output
+
+
+@pytest.mark.optional
+@pytest.mark.parametrize(("runtime", "release"), [*RELEASES, ("swift234-cpython27", "2.34.2")])
+def test_each_series_of_releases(lab, tmp_path, runtime, release):
+    tuned, stock = (variant(runtime, own, encrypts=False) | {"swift": release} for own in (True, False))
+    with serving(lab, tmp_path, series=tuned, untuned=stock) as (ours, theirs):
+        run_the_packages_own_tests(lab, ours)
+        compare_every_kind_of_read(Box([ours, ours, theirs]))
+
+
+@pytest.mark.optional
+def test_nginx_serves_every_load_of_its_experiment(lab, launch, tmp_path):
+    launch("run", "nginx-limit", "--preset", "smoke", "--out", "out").finish(limit_s=BUILD_S)
+    cells = read_summary(tmp_path / "out")["cells"]
+    assert [[own["errors"] for own in cell["variants"]] for cell in cells] == [[{}, {}]] * 5

@@ -78,7 +78,7 @@ def outcomes(served, name, source):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "release", "packages"), [("cpython", "2.15.2", PYTHON2), ("cpython311", "2.38.3", PYTHON3)]
+    ("runtime", "release", "packages"), [("cpython", "2.15.2", PYTHON2), ("cpython313", "2.38.3", PYTHON3)]
 )
 def test_the_results_are_the_same(lab, tmp_path, runtime, release, packages):
     source, sides = download_swift(release, tmp_path), {f"stock{runtime}": [], f"tuned{runtime}": FILTERS}
