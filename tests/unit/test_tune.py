@@ -113,7 +113,20 @@ def test_a_variant_that_fails_by_itself_ends_the_search(tune, world):
     ) and "'mine' cannot be tuned. It failed requests" in output
 
 
-def test_of_two_changes_that_do_the_same_good_one_stays():
+@pytest.mark.parametrize(
+    ("lines", "workers"),
+    [("settings.DEFAULT.workers = 8", "8"), ('settings.DEFAULT.workers = "auto"', "1")],
+)
+def test_workers_are_counted_for_one_core(tune, world, monkeypatch, lines, workers):
+    monkeypatch.setitem(globals(), "PLANTED", PLANTED + lines)
+    monkeypatch.setattr("swiftlab.app.tuning.CANDIDATES", {"quick": 1})
+    tune()
+    knobs = json.loads(Path("out/tune.json").read_text())["knobs"]
+    assert knobs[0]["own"] == workers and "auto" not in repr([box.settings for box in world.started])
+
+
+def winner(speed, fails=lambda stage, changes: False):
+    """Of three switches, with no noise."""
     knobs = tuple(Knob(name=name, kind="environment", values=("0", "1"), own="0") for name in "abc")
     facts = {
         "variant": "v",
@@ -125,15 +138,30 @@ def test_of_two_changes_that_do_the_same_good_one_stays():
     }
     plan, findings = TunePlan(**facts, memory_bytes=1, knobs=knobs, rounds=2, width=4, seed=1), []
 
-    def speed(changes):
-        return 1.5 if dict(changes).keys() & {"a", "b"} else 1
+    def result(request, changes):
+        gain = speed(dict(changes)) / speed(dict(request.reference))
+        return Result(problem="It fails.") if fails(request.stage, dict(changes)) else Result(gain)
 
-    while request := Search(plan, findings).next(lambda _: True):
-        results = {
-            own: Result(speed(own) / speed(request.reference) + len(own) / 1e4) for own in request.candidates
-        }
-        findings.append(Finding(request, results))
-    assert findings[-1].request.stage == "confirm" and speed(findings[-1].request.candidates[0]) == 1.5
+    while request := Search(plan, findings, lambda _: True).next():
+        reference = result(request, request.reference)
+        results = {own: result(request, own) for own in request.candidates if not reference.problem}
+        findings.append(Finding(request, results, reference=reference))
+        assert len(findings) < 30
+    assert findings[-1].request.stage == "confirm"
+    return set(dict(findings[-1].request.candidates[0]))
+
+
+def test_of_two_changes_that_do_the_same_good_one_stays():
+    assert winner(lambda on: (1.5 if on.keys() & {"a", "b"} else 1) + len(on) / 1e4) & {"a", "b"}
+
+
+@pytest.mark.parametrize("stage", ["refine", "trim"])
+def test_leaders_that_fail_later_give_way_to_the_next(stage):
+    def speed(on):
+        return (2 if "a" in on else 1) * (1.5 if "b" in on else 1)
+
+    assert winner(speed) == {"a", "b"}
+    assert winner(speed, lambda now, on: now == stage and "a" in on) == {"b"}
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,18 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import geometric_mean
 
 from swiftlab.analysis import validity
 from swiftlab.analysis.judge import Analysis
-from swiftlab.analysis.tuning import Finding, Result, Search
+from swiftlab.analysis.tuning import Finding, Fits, Result, Search
 from swiftlab.model.bisection import Ratio
 from swiftlab.model.metrics import Metric
 from swiftlab.model.plan import TUNING
 from swiftlab.model.saved import Stop, proxy_source
 from swiftlab.model.summary import Comparison
-from swiftlab.model.tuning import ON, Change, Changes, Knob, Request, Tried, TunePlan, TuneSummary
+from swiftlab.model.tuning import OFF, ON, Change, Changes, Knob, Request, Tried, TunePlan, TuneSummary
 
 # As middleware/swiftlab_tuning/internals.py words it.
 REFUSAL = re.compile(r"\[filter:(\w+)\] does not know this Swift")
@@ -23,6 +24,8 @@ SPOILT = ("stalled", "generator-saturated", "storage-errors")
 KEEPS_UP = 0.9
 # The least that the interval of a gain must clear.
 SURE_GAIN = 1.01
+# An interval that includes 1 and reaches beyond this rules nothing out.
+LARGE_GAIN = 1.1
 
 
 def _result(run: Analysis, at: int, expected_bytes: float) -> Result:
@@ -44,6 +47,8 @@ def _result(run: Analysis, at: int, expected_bytes: float) -> Result:
 def finding(request: Request, name: str, run: Analysis, expected_bytes: Sequence[float]) -> Finding:
     """A run that is unfinished or disturbed shows nothing, unless a candidate of its own is to blame."""
     summary, stop, names = run.summary, run.summary.stop, run.plan.names
+    if stop and stop.variant == names[0]:
+        return Finding(request, {}, (), name, summary, Result(problem=stop.cause))
     if stop and stop.variant in names[1:]:
         problem = {request.candidates[names.index(stop.variant or "") - 1]: Result(problem=stop.cause)}
         return Finding(request, problem, tuple(REFUSAL.findall(stop.remedy)[:1]), name, summary)
@@ -53,26 +58,21 @@ def finding(request: Request, name: str, run: Analysis, expected_bytes: Sequence
     if validity.failed_too_often(run.cells[0].trials, 0):
         return Finding(request, {}, (), name, summary, reference)
     found = dict(zip(request.candidates, results, strict=True))
-    return Finding(request, found, (), name, summary, reference)
+    # A rare failure does not keep the user's own variant from being the reference.
+    return Finding(request, found, (), name, summary, replace(reference, problem=""))
 
 
 def _config(changed: Sequence[tuple[Knob, str]]) -> Iterator[str]:
     sections: dict[str, list[str]] = {}
-    added, removed = (
-        [
-            own.section.removeprefix("filter:")
-            for own, value in changed
-            if own.kind == "filter" and value == way
-        ]
-        for way in (ON, "off")
-    )
-    edits = [f"# Add just before the last proxy-logging: {' '.join(added)}"] * bool(added)
-    if edits := edits + [f"# Take out: {' '.join(removed)}"] * bool(removed):
-        sections["pipeline:main"] = edits
+    for way in ON, OFF:
+        if moved := [knob for knob, value in changed if knob.kind == "filter" and value == way]:
+            names = " ".join(knob.section.removeprefix("filter:") for knob in moved)
+            edit = f"Add just before the last {moved[0].key}" if way == ON else "Take out"
+            sections.setdefault("pipeline:main", []).append(f"# {edit}: {names}")
     for knob, value in changed:
         if knob.kind == "setting":
-            lines = ["# For each core that the proxy has."] * (knob.name == "workers")
-            sections.setdefault(knob.section, []).extend([*lines, f"{knob.key} = {value}"])
+            shown = f"<{value} for each of the proxy's cores>" if knob.name == "workers" else value
+            sections.setdefault(knob.section, []).append(f"{knob.key} = {shown}")
         elif knob.kind == "filter" and value == ON:
             sections[knob.section] = [f"use = {TUNING}{knob.name}"]
     for section, lines in sections.items():
@@ -81,13 +81,16 @@ def _config(changed: Sequence[tuple[Knob, str]]) -> Iterator[str]:
 
 def _objection(plan: TunePlan, result: Result, cost: Comparison | None) -> tuple[str, str]:
     """The outcome and its reason, if the fresh trials do not bear the candidate out."""
-    if result.problem or not cost or not cost.high:
+    if result.problem or not cost or not cost.low or not cost.high:
         return "unsure", result.problem or (cost.reason if cost else "")
     if cost.code not in ("", "wide-interval"):
         return "unsure", cost.reason
     if result.memory_bytes > plan.memory_bytes:
         return "unsure", "It took more memory than the limit."
     if cost.verdict != "better" or 1 / cost.high < SURE_GAIN:
+        if 1 / cost.low > LARGE_GAIN:
+            span = f"{1 / cost.high:.2f}x to {1 / cost.low:.2f}x"
+            return "unsure", f"Its fresh trials allow anything from {span}. Try --preset full."
         return "no gain", "Its fresh trials did not show a gain."
     if (result.gain or 0) < 1:
         return "no gain", "It spends less CPU time on a request, but serves fewer."
@@ -118,7 +121,12 @@ def _verdict(plan: TunePlan, search: Search, found: Finding, winner: Changes) ->
     return fields | {
         "changes": tuple(Change(name=k.name, value=v, was=k.own, worth=worths[k.name]) for k, v in changed),
         "config": tuple(_config(changed)),
-        "environment": {knob.name: value for knob, value in changed if knob.kind == "environment"},
+        # Also what stays as it is, since the user's own proxy may not have the lab's nursery.
+        "environment": {
+            knob.name: value
+            for knob in plan.knobs
+            if knob.kind == "environment" and (value := dict(winner).get(knob.name, knob.own))
+        },
         "trades": {name: guarantee for name, guarantee in theirs.items() if name not in own},
     }
 
@@ -136,8 +144,16 @@ def _tried(plan: TunePlan, search: Search) -> Iterator[Tried]:
         )
 
 
-def summarise(plan: TunePlan, findings: Sequence[Finding], stop: Stop | None) -> TuneSummary:
-    search = Search(plan, findings)
+def _warnings(plan: TunePlan, findings: Sequence[Finding]) -> Iterator[str]:
+    own = [found for found in findings if found.results and not found.request.reference]
+    if (most := max((found.reference.memory_bytes for found in own), default=0)) > plan.memory_bytes:
+        yield f"{plan.variant} itself takes about {most / 1e6:,.0f} MB, which is over the limit."
+    for summary in (found.summary for found in own if found.request.stage == "confirm" and found.summary):
+        yield from (warning for cell in summary.cells for warning in cell.warnings)
+
+
+def summarise(plan: TunePlan, findings: Sequence[Finding], fits: Fits, stop: Stop | None) -> TuneSummary:
+    search = Search(plan, findings, fits)
     summary = TuneSummary(
         status="complete" if search.is_done else "partial" if search.rounds else "failed",
         started=min(filter(None, (own.summary.started for own in findings if own.summary)), default=None),
@@ -147,10 +163,12 @@ def summarise(plan: TunePlan, findings: Sequence[Finding], stop: Stop | None) ->
         outcome="no gain" if search.is_done else "unsure",
         own_memory_bytes=next((own.reference.measured_bytes for own in findings if own.results), None),
         memory_limit_bytes=plan.memory_bytes,
+        warnings=(*plan.caveats, *_warnings(plan, findings)),
         refused_filters=tuple(search.refused),
         tried=tuple(_tried(plan, search)),
     )
-    if search.is_done and not any(own.gain and not own.problem for own in summary.tried):
+    sound = [own for own in summary.tried if own.gain and not own.problem]
+    if search.is_done and not sound:
         reason = "No candidate ran within the memory limit and without errors."
         return summary.model_copy(update={"outcome": "unsure", "reason": reason})
     confirmed = ((own, c) for own in findings if own.request.stage == "confirm" for c in own.results)

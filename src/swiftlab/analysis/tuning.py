@@ -4,6 +4,7 @@ It explores many candidates briefly, refines the best few, trims from the winner
 nothing, and confirms what is left on fresh trials. docs/method/tuning.md gives the reasons.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -43,21 +44,31 @@ class Finding:
     reference: Result = Result()
 
 
+Fits = Callable[[Changes], bool]
+
+
 class Search:
-    def __init__(self, plan: TunePlan, findings: Sequence[Finding]) -> None:
-        self._plan, self._findings = plan, findings
+    """`fits` says whether a candidate is expected to keep within the memory limit."""
+
+    def __init__(self, plan: TunePlan, findings: Sequence[Finding], fits: Fits) -> None:
+        self._plan, self._findings, self._fits = plan, findings, fits
         self.refused = sorted({name for found in findings for name in found.refused})
         self._knobs = [own for own in plan.knobs if not {own.name, own.needs} & set(self.refused)]
 
-    def results(self, stage: Stage) -> dict[Changes, Result]:
-        found = (own for own in self._findings if own.request.stage == stage)
-        return {changes: result for own in found for changes, result in own.results.items()}
+    def results(self, stage: Stage, reference: Changes = ()) -> dict[Changes, Result]:
+        found = (
+            own for own in self._findings if (own.request.stage, own.request.reference) == (stage, reference)
+        )
+        results = {changes: result for own in found for changes, result in own.results.items()}
+        # A leader may first show its fault as the reference of a later run.
+        fallen = (own for own in self._findings if own.reference.problem and stage == "refine")
+        return results | {own.request.reference: own.reference for own in fallen if own.request.reference}
 
-    def _gains(self, stage: Stage) -> dict[Changes, float | None]:
+    def _gains(self, stage: Stage, reference: Changes = ()) -> dict[Changes, float | None]:
         """None for a candidate that failed, or took too much memory."""
         return {
             changes: own.gain if own.memory_bytes <= self._plan.memory_bytes else None
-            for changes, own in self.results(stage).items()
+            for changes, own in self.results(stage, reference).items()
             if not dict(changes).keys() & self.refused
         }
 
@@ -66,33 +77,37 @@ class Search:
         return sorted(gains, key=lambda changes: -gains[changes])
 
     def _without(self, changes: Changes, *names: str) -> Changes:
-        return optimiser.changes_of(
-            self._knobs, {name: value for name, value in changes if name not in names}
-        )
+        kept = {name: value for name, value in changes if name not in names}
+        return optimiser.changes_of(self._knobs, kept)
 
     def worths(self) -> dict[str, float | None]:
         """By how much each of the leader's changes speeds it up. None if it cannot do without."""
-        (leader,), gains = self._best("refine")[:1], self._gains("trim")
+        leader = self._best("refine")[0]
         # Without its only change, it is the user's variant.
-        gains |= {(): 1 / (self._gains("refine")[leader] or 1)}
+        gains = self._gains("trim", leader) | {(): 1 / (self._gains("refine")[leader] or 1)}
         found = {name: gains.get(self._without(leader, name)) for name, _ in leader}
         return {name: gain and 1 / gain for name, gain in found.items()}
 
     def _stages(self) -> Iterator[Request]:
         """Each stage after the exploring, of which each depends on the results of those before it."""
-        yield Request(stage="refine", candidates=tuple(self._best("explore")[:CONTENDERS]))
+        sound = [own for own in self._best("explore") if self._gains("refine").get(own, 1)]
+        yield Request(stage="refine", candidates=tuple(sound[:CONTENDERS]))
         if not (leaders := self._best("refine")):
             return
         leader = leaders[0]
-        lesser = dict.fromkeys(filter(None, (self._without(leader, name) for name, _ in leader)))
-        yield Request(stage="trim", reference=leader, candidates=tuple(lesser))
+        lesser = dict.fromkeys(self._without(leader, name) for name, _ in leader)
+        yield Request(
+            stage="trim", reference=leader, candidates=tuple(c for c in lesser if c and self._fits(c))
+        )
         idle = [name for name, worth in self.worths().items() if worth and worth < LEAST_GAIN]
         winner = self._without(leader, *idle)
-        if len(idle) > 1:
+        if not winner or not self._fits(winner):
+            winner = leader
+        elif len(idle) > 1:
             # Two changes may do the same good, so that either can go but not both.
             yield Request(stage="compare", reference=leader, candidates=(winner,))
-            winner = winner if (self._gains("compare")[winner] or 0) * LEAST_GAIN**2 > 1 else leader
-        yield Request(stage="confirm", candidates=(winner,) * bool(winner))
+            winner = winner if (self._gains("compare", leader)[winner] or 0) * LEAST_GAIN**2 > 1 else leader
+        yield Request(stage="confirm", candidates=(winner,))
 
     @property
     def rounds(self) -> int:
@@ -101,19 +116,20 @@ class Search:
 
     def _after_exploring(self) -> Request | None:
         for whole in self._stages():
-            if missing := [own for own in whole.candidates if own not in self.results(whole.stage)]:
-                runs = -(-len(missing) // self._plan.width)
-                return whole.model_copy(update={"candidates": tuple(missing[: -(-len(missing) // runs)])})
+            known = self.results(whole.stage, whole.reference)
+            if missing := [own for own in whole.candidates if own not in known]:
+                even_share = math.ceil(len(missing) / math.ceil(len(missing) / self._plan.width))
+                return whole.model_copy(update={"candidates": tuple(missing[:even_share])})
         return None
 
     @property
     def is_done(self) -> bool:
         return self.rounds >= self._plan.rounds and not self._after_exploring()
 
-    def next(self, fits: Callable[[Changes], bool]) -> Request | None:
+    def next(self) -> Request | None:
         if self.rounds >= self._plan.rounds:
             return self._after_exploring()
         gains, seed = self._gains("explore"), self._plan.seed + len(self._findings)
         # A small space may run out. Measuring again then at least keeps the number of rounds.
-        fresh = optimiser.propose(self._knobs, gains, fits, self._plan.width, seed) or list(gains)[:1]
+        fresh = optimiser.propose(self._knobs, gains, self._fits, self._plan.width, seed) or list(gains)[:1]
         return Request(stage="explore", candidates=tuple(fresh))

@@ -48,6 +48,12 @@ def prepare(console: Console, plan: Plan, lab: Lab, folder: RunFolder | None) ->
     return environment
 
 
+def show_changes(console: Console, plan: Plan) -> None:
+    """What the lab has changed in a configuration of the user's."""
+    for table in changes.of_configs({own.name: own.changes for own in plan.cells[0].variants}):
+        terminal.say(console, [f"{table.head[0]}:", *(f"  {line}" for (line,) in table.rows)])
+
+
 def offer_resume(console: Console, folder: Folder) -> None:
     terminal.say(console, [f"To go on: {resume_command(folder)}"])
 
@@ -68,8 +74,7 @@ def run(
     study = studies.find(plan.study)
     terminal.show_plan(console, plan, length_guesses_s(plan, plan.starts()), study.arrangement(plan))
     terminal.say(console, study.placement(plan))
-    for table in changes.of_configs({own.name: own.changes for own in plan.cells[0].variants}):
-        terminal.say(console, [f"{table.head[0]}:", *(f"  {line}" for (line,) in table.rows)])
+    show_changes(console, plan)
     terminal.warn(console, dict.fromkeys(study.doubts(plan, {})))
     if dry_run:
         return 0

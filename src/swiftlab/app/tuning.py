@@ -1,5 +1,6 @@
 """`swiftlab tune`: searches a proxy's settings, and confirms the best on fresh trials."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,12 +19,13 @@ from swiftlab.model.cpus import Layout
 from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment, Stop
-from swiftlab.model.tuning import ON, Request, TunePlan, TuneSummary
+from swiftlab.model.tuning import OFF, ON, Request, TunePlan, TuneSummary
 from swiftlab.planning import candidates, knobs, planner
 from swiftlab.report import advice as report
 from swiftlab.report import closing, terminal
 from swiftlab.store.folders import RunFolder
 from swiftlab.store.searches import TuneFolder
+from swiftlab.text import hiding
 
 # How many candidates are explored.
 CANDIDATES = {"quick": 24, "full": 60, "paper": 60}
@@ -33,6 +35,7 @@ def _base(plan: TunePlan, layout: Layout) -> Plan:
     """The plan of the user's variant alone. A pool or a collector is a worker's own, so one core will do."""
     given = Deployment(**{option: Path(name) for option, name in plan.files.items()})
     inputs = load_question("tune", [plan.variant], plan.experiment, given)
+    cores = inputs.experiment.cpu.proxy_cores or layout.standing().proxy_workers
     cpu = inputs.experiment.cpu.model_copy(
         update={"proxy_cores": 1, "min_proxy_cores": 1, "max_proxy_cores": 1}
     )
@@ -40,7 +43,8 @@ def _base(plan: TunePlan, layout: Layout) -> Plan:
     resolve = partial(
         planner.resolve, study=studies.find("speed"), preset=plan.preset, layout=layout, seed=plan.seed
     )
-    return on_fitting_storage(inputs, plan.storage, resolve)
+    base = on_fitting_storage(inputs, plan.storage, resolve)
+    return base.model_copy(update={"cells": (knobs.on_one_core(base.cells[0], cores),)})
 
 
 def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
@@ -49,13 +53,11 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     (cell,) = base.cells
     if cell.variants[0].extras == "nginx":
         raise BadInput(f"'{plan.variant}' is nginx, and `tune` knows only Swift.", "Name another variant.")
-    found, width = (
-        tuple(knobs.of(cell, base.proxy_conf, usable_filters)),
-        candidates.width(base, plan.memory_bytes, layout),
-    )
-    plan = plan.model_copy(
-        update={"knobs": found, "width": width, "rounds": -(-CANDIDATES[plan.preset] // width)}
-    )
+    found = tuple(knobs.of(cell, base.proxy_conf, usable_filters))
+    width = candidates.width(base, plan.memory_bytes, layout)
+    caveats = dict.fromkeys([*studies.find("speed").doubts(base, {}), *knobs.caveats(cell.variants[0])])
+    space = {"knobs": found, "width": width, "rounds": math.ceil(CANDIDATES[plan.preset] / width)}
+    plan = plan.model_copy(update=space | {"caveats": tuple(map(hiding.shown, caveats))})
     least = tuple((knob.name, knob.values[0]) for knob in found if knob.kind != "filter" and not knob.needs)
     if not candidates.fits(base, plan, least):
         raise BadInput(
@@ -85,19 +87,21 @@ def _go_on(
 ) -> Stop | None:
     """Searches until nothing is left to ask, or returns why it stopped before."""
     plan, spoilt, failed = folder.plan(), 0, 0
-    while request := Search(plan, findings).next(partial(candidates.fits, base, plan)):
+    while request := Search(plan, findings, partial(candidates.fits, base, plan)).next():
         terminal.say(console, [report.progress(request, len(findings) + 1)])
         own = candidates.of_request(base, plan, request, len(findings), layout, studies.find("speed"))
         run, stop = campaigns.measure(console, folder.ask(request), own, lab, environment)
         findings.append(found := _finding(folder, run, stop))
+        # A candidate's fault drops that candidate, also where it is the reference.
+        dropped = bool(found.results or (found.reference.problem and request.reference))
         # Each filter may have to refuse once.
         failed = failed + 1 if stop and not found.refused else 0
-        if stop and (not found.results or failed == campaigns.MOST_SPOILT):
+        if stop and (not dropped or failed == campaigns.MOST_SPOILT):
             return stop
-        if found.reference.problem and not found.results:
-            cause = f"'{own.baseline}' cannot be tuned. {found.reference.problem}"
+        if found.reference.problem and not dropped:
+            cause = f"'{plan.variant}' cannot be tuned. {found.reference.problem}"
             return Stop(kind="invalid", cause=cause, remedy=f"Its log is in {run.path / 'trials'}.")
-        spoilt = 0 if found.results else spoilt + 1
+        spoilt = 0 if dropped else spoilt + 1
         if spoilt == campaigns.MOST_SPOILT and found.summary:
             return campaigns.spoilt(found.summary)
     return None
@@ -112,14 +116,18 @@ def publish(
 ) -> TuneSummary:
     plan = folder.plan()
     findings = [_finding(folder, run) for run in folder.runs()] if findings is None else findings
-    summary = advice.summarise(plan, findings, stop)
-    first = report.at_a_glance(plan, summary, next((analyse_folder(run) for run in folder.runs()[-1:]), None))
+    # The first variant of the first run is the user's own.
+    sample = next((analyse_folder(run) for run in folder.runs()[:1]), None)
+    fits = partial(candidates.fits, sample.plan, plan) if sample else bool
+    summary = advice.summarise(plan, findings, fits, stop)
+    first = report.at_a_glance(plan, summary, sample)
     for table in report.tables(summary) if verbose else ():
         terminal.show_table(console, table)
     closing.show(console, replace(first, picture=None))
     for where, lines in report.lines_to_set(summary).items():
         terminal.say(console, ["", f"{where}:"], "bold")
-        terminal.say(console, lines)
+        # Unbroken, since they are to be pasted.
+        console.print("\n".join(map(hiding.shown, lines)), soft_wrap=True, markup=False, highlight=False)
     folder.write("summary.json", summary.model_dump_json(indent=2))
     folder.write("report.md", report.markdown(plan, summary, first))
     folder.write("report.html", report.render(plan, summary, first))
@@ -130,7 +138,13 @@ def publish(
 def _require_same_question(folder: TuneFolder, base: Plan) -> None:
     def question(plan: Plan) -> object:
         (cell,) = plan.cells
-        return cell.variants[0].model_dump(exclude={"settings"}), cell.scenario, cell.load, cell.cluster
+        return (
+            cell.variants[0].model_dump(exclude={"settings"}),
+            cell.scenario,
+            cell.load,
+            cell.cluster,
+            cell.swift_conf,
+        )
 
     for began in (run.plan() for run in folder.runs()[:1]):
         now = base.without_secrets()
@@ -161,12 +175,13 @@ def run(
     if folder:
         _require_same_question(folder, base)
     terminal.say(console, report.announcement(plan, base.cells[0].variants[0].may_have_jit))
-    terminal.warn(console, dict.fromkeys(studies.find("speed").doubts(base, {})))
+    running.show_changes(console, base)
+    terminal.warn(console, plan.caveats)
     if dry_run:
         return 0
     # Between them, these have both images that a candidate can need.
     filters = [knob for knob in plan.knobs if knob.kind == "filter"]
-    extremes = tuple(tuple((k.name, way) for k in filters if k.own != way) for way in (ON, "off"))
+    extremes = tuple(tuple((k.name, way) for k in filters if k.own != way) for way in (ON, OFF))
     every = Request(stage="explore", candidates=extremes)
     with connection.claim() as lab:
         first = candidates.of_request(base, plan, every, 0, layout, studies.find("speed"))

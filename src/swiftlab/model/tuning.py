@@ -25,7 +25,7 @@ class Knob(Frozen):
     kind: Literal["setting", "environment", "filter"]
     values: tuple[str, ...]
     own: str
-    # Where a setting goes, and under which key. For a filter, the section that has it or would have.
+    # Where a setting goes, and under which key. For a filter, its section and what it goes before.
     section: str = ""
     key: str = ""
     # The filter without which it does nothing.
@@ -43,6 +43,8 @@ class TunePlan(Frozen):
     storage: StorageKind | None
     memory_bytes: float
     knobs: tuple[Knob, ...] = ()
+    # Where the variant differs from the user's real proxy in a way that bends the advice.
+    caveats: tuple[str, ...] = ()
     # The runs that explore, and the most candidates in one run.
     rounds: int = 0
     width: int = 1
@@ -102,5 +104,6 @@ class TuneSummary(Frozen):
     config: tuple[str, ...] = ()
     environment: dict[str, str] = {}
     trades: dict[str, str] = {}
+    warnings: tuple[str, ...] = ()
     refused_filters: tuple[str, ...] = ()
     tried: tuple[Tried, ...] = ()

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from swiftlab.model.cpus import Layout
-from swiftlab.model.plan import Cell, Plan
+from swiftlab.model.plan import TUNING, Cell, Plan
 from swiftlab.model.tuning import Changes, Request, Stage, TunePlan
 from swiftlab.planning import StudyRules, knobs, lanes, memory
 
 MOST_CANDIDATES = 6
+# As middleware/swiftlab_tuning/object_cache.py has it.
+CACHE_BYTES = 64 << 20
 
 
 class Effort(NamedTuple):
@@ -37,8 +39,12 @@ def _cell(base: Plan, plan: TunePlan, names: dict[str, Changes]) -> Cell:
 
 
 def expected_memory(cell: Cell, at: int) -> float:
-    """What a variant's workers will grow to, which PyPy does not show in a short trial."""
-    return cell.workers(at) * memory.of_worker(cell.variants[at])
+    """What a variant's workers will grow to, which neither PyPy nor a cache shows in a short trial."""
+    variant = cell.variants[at]
+    caches = (own for own in variant.settings.values() if own.get("use") == TUNING + "object_cache")
+    sizes = (own.get("max_bytes", "") for own in caches)
+    cache = sum(int(size) if size.isdecimal() else CACHE_BYTES for size in sizes)
+    return cell.workers(at) * (memory.of_worker(variant) + cache)
 
 
 def fits(base: Plan, plan: TunePlan, changes: Changes) -> bool:
@@ -63,6 +69,7 @@ def of_request(
     """`base` is the plan of the user's variant alone."""
     reference = "best" if request.reference else plan.variant
     others = {f"candidate {at}": own for at, own in enumerate(request.candidates, 1)}
+    others = {"the winner": request.candidates[0]} if request.stage == "confirm" else others
     cell, timing = _cell(base, plan, {reference: request.reference} | others), base.timing
     if effort := EFFORTS.get(request.stage):
         count = len(cell.variants)

@@ -48,7 +48,28 @@ def _filter(conf: Sections, name: str) -> Knob:
     section = running[0] if running else f"filter:{name}"
     # The user may have another filter by that name.
     section += "_tuning" * (not running and section in conf)
-    return Knob(name=name, kind="filter", values=(OFF, ON), own=ON if running else OFF, section=section)
+    pipeline = conf["pipeline:main"]["pipeline"].split()
+    own, before = ON if running else OFF, pipeline[place_for_filters(pipeline)]
+    return Knob(name=name, kind="filter", values=(OFF, ON), own=own, section=section, key=before)
+
+
+def on_one_core(cell: Cell, cores: int) -> Cell:
+    """Gives the variant one core's share of the workers that it asks for on so many."""
+    (variant,) = cell.variants
+    settings = {
+        section: {key: value for key, value in own.items() if key not in ("workers", "set workers")}
+        if section in ("DEFAULT", APP)
+        else own
+        for section, own in variant.settings.items()
+    }
+    if (workers := round(cell.workers(0) / cores)) > 1:
+        settings = merge(settings, {"DEFAULT": {"workers": str(workers)}})
+    return cell.model_copy(update={"variants": (variant.model_copy(update={"settings": settings}),)})
+
+
+def caveats(variant: Variant) -> Iterator[str]:
+    if memory.is_pypy(variant) and "PYPY_GC_NURSERY" not in variant.environment:
+        yield f"'{variant.name}' has the lab's nursery, {memory.USUAL_NURSERY}. Yours may differ."
 
 
 def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Knob]:
@@ -59,7 +80,8 @@ def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Kno
     yield _setting(conf, APP, "object_chunk_size", "65536", CHUNKS)
     yield _setting(conf, APP, "client_chunk_size", "65536", CHUNKS)
     for section in filters.running(conf, "memcache")[:1]:
-        yield _setting(conf, section, "memcache_max_connections", "2", "8 64 512")
+        usual = paste_config.effective(conf, section, "max_connections") or "2"
+        yield _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
     if is_pypy:
         yield _variable(variant, "PYPY_GC_NURSERY", memory.USUAL_NURSERY, NURSERIES)
         yield _variable(variant, "PYPY_GC_MIN", UNSET, LEAST_HEAPS)

@@ -58,16 +58,15 @@ def _answer(summary: TuneSummary) -> Answer:
         )
     if summary.outcome == "unsure":
         about = "The best candidate cannot be advised. " * bool(summary.run)
-        return Answer("The search has no result.", "unsure", f"{about}{summary.reason}")
+        return Answer("The search has no advice.", "unsure", f"{about}{summary.reason}")
     best = f"The best candidate measured {_figure(summary.gain)}. {summary.reason}" if summary.gain else ""
-    return Answer("Nothing beats what you have.", "even", best or "No candidate kept a lead of 2%.")
+    return Answer("Nothing beats what you have.", "even", best or "No sound candidate kept a lead of 2%.")
 
 
 def _warnings(summary: TuneSummary) -> Iterator[str]:
     for name, guarantee in summary.trades.items():
         yield f"This gives up a guarantee: with {name}, {guarantee}."
-    if (summary.own_memory_bytes or 0) > summary.memory_limit_bytes:
-        yield f"{summary.variant} itself took {_mb(summary.own_memory_bytes)}, which is over the limit."
+    yield from summary.warnings
     if any(own.name.endswith("chunk_size") and int(own.value) > 65536 for own in summary.changes):
         yield "A client must move each chunk within client_timeout, so large ones cut off slow clients."
     if summary.refused_filters:
