@@ -7,7 +7,7 @@ from swiftlab_tuning import internals, wire
 from swiftlab_tuning.exchanges import Put, Read
 from swiftlab_tuning.idle import IdleConnections
 from swiftlab_tuning.options import read_options
-from swiftlab_tuning.patching import stock
+from swiftlab_tuning.patching import present, stock
 from swiftlab_tuning.reporting import Reporter
 
 MYPY = False
@@ -22,7 +22,8 @@ NEEDS = [
     STOCK_BODY,
     stock(base, "close_swift_conn"),
 ]
-NEEDS += [stock(obj, "Putter", name) for name in ("_make_connection", "await_response", "close")]
+NEEDS += present(obj.Putter, "_make_connection await_response close _send_chunk _send_file")
+NEEDS += present(base.GetOrHeadHandler, "_make_node_request")
 
 
 class Pool(object):

@@ -23,6 +23,11 @@ def _await_answer(sock):
     trampoline(sock.fd, read=True)
 
 
+def _look(sock):
+    # type: (Any) -> bytes
+    return bytes(sock.recv(wire.RECEIVE_BYTES, socket.MSG_PEEK))
+
+
 class Exchange(object):
     """Sends a request's head, and sends it again if the pooled connection turns out to be dead."""
 
@@ -142,23 +147,15 @@ class Put(Exchange):
     Any but the usual two is left on the socket for Swift's own reader, and that connection is not used again.
     """
 
-    _stock = None  # type: Any
-
-    def _look(self):
-        # type: () -> bytes
-        return bytes(self._sock.recv(wire.RECEIVE_BYTES, socket.MSG_PEEK))
-
-    def _leave_to_swift(self):
-        # type: () -> Any
-        self._stock = bufferedhttp.BufferedHTTPResponse(self._sock, method="PUT")
-        return self._stock
+    # Swift's own response to the head, if it was not the usual one.
+    _first = None  # type: Any
 
     def _receive(self):
         # type: () -> Any
         self._unsent = int(self._arguments[6]["Content-Length"])
         try:
             try:
-                data = self._look()
+                data = _look(self._sock)
             except EnvironmentError as error:
                 raise wire.Unanswered(error)  # noqa: B904 - Python 2 has no `from`
             if not data:
@@ -166,8 +163,9 @@ class Put(Exchange):
             if data == CONTINUE:
                 self._sock.recv(len(data))
                 return Continue
-            self._leave_to_swift().expect_response()
-            return self._stock
+            self._first = bufferedhttp.BufferedHTTPResponse(self._sock, method="PUT")
+            self._first.expect_response()
+            return self._first
         except BaseException:
             self.close()
             raise
@@ -182,28 +180,39 @@ class Put(Exchange):
         self._sock.sendall(memoryview(data))
         self._unsent -= len(data)
 
+    def _created(self, sock):
+        # type: (Any) -> Any
+        """The response, if it has arrived whole and is a 201. After any other, some body may be unread."""
+        data, complete = _look(sock), []  # type: bytes, List[Any]
+        try:
+            response = wire.Response(Arrived(data), "PUT", complete.append)
+        except (wire.NotPlain, wire.Unanswered):
+            return None
+        if not complete or response.status != 201:
+            return None
+        sock.recv(len(data))
+        return response
+
     def getresponse(self):
         # type: () -> Any
-        if self._stock is not None:
-            self._stock.close()
-        elif not self._unsent:
-            data, complete = self._look(), []  # type: bytes, List[Any]
-            try:
-                response = wire.Response(Arrived(data), "PUT", complete.append)
-            except (wire.NotPlain, wire.Unanswered):
-                pass
+        # Swift closes this once it has a quorum, and goes on waiting here for a slow replica.
+        sock, self._sock = self._sock, None
+        try:
+            response = None if self._first or self._unsent else self._created(sock)
+            if response:
+                self._release(sock)
+                sock = None
             else:
-                # After any other status, the server may not have read all of the body.
-                if complete and response.status == 201:
-                    self._sock.recv(len(data))
-                    sock, self._sock = self._sock, None
-                    self._release(sock)
-                    return response
-        self._leave_to_swift().begin()
-        return self._stock
+                response = bufferedhttp.BufferedHTTPResponse(sock, method="PUT")
+                response.begin()
+            return response
+        finally:
+            # Swift's response keeps the descriptor open until it has been read.
+            if sock is not None:
+                sock.close()
 
     def close(self):
         # type: () -> None
-        if self._stock is not None:
-            self._stock.close()
+        if self._first is not None:
+            self._first.close()
         Exchange.close(self)

@@ -15,7 +15,7 @@ from swift.common.middleware.memcache import MemcacheMiddleware
 from swiftlab_tuning import internals
 from swiftlab_tuning.copying import clone
 from swiftlab_tuning.options import read_options
-from swiftlab_tuning.patching import stock
+from swiftlab_tuning.patching import PY2, stock
 from swiftlab_tuning.reporting import Reporter
 
 MYPY = False
@@ -28,6 +28,8 @@ MAX_KEYS = 128
 STOCK_GET = vars(MemcacheRing)["get"]
 STOCK_CALL = vars(MemcacheMiddleware)["__call__"]
 NEEDS = [stock(MemcacheRing, "_get_conns")]
+# Python 2 sees only their decorator.
+NEEDS += [] if PY2 else [STOCK_GET, stock(MemcacheRing, "get_multi")]
 
 
 def _route(ring, key):

@@ -11,6 +11,7 @@ import sys
 
 from swift.common.swob import Response
 from swift.common.utils import Timestamp, close_if_possible
+from swift.proxy.controllers.obj import BaseObjectController
 
 from swiftlab_tuning import internals, patching
 from swiftlab_tuning.options import read_options
@@ -25,7 +26,8 @@ if MYPY:
 
 NAME = "object_cache"
 ARGUMENTS = "self", "req", "node_iter", "partition", "policy"
-NEEDS = [patching.stock(Response, "__call__")]
+# The second authorises a read before it asks for the response.
+NEEDS = [patching.stock(Response, "__call__"), patching.stock(BaseObjectController, "GETorHEAD")]
 READS, WRITES = ("GET", "HEAD", "OPTIONS"), ("PUT", "POST", "DELETE")
 # Headers that can change a storage server's answer.
 SPECIAL = "HTTP_RANGE", "HTTP_IF_", "HTTP_X_NEWEST", "HTTP_X_BACKEND_"

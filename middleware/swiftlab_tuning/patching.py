@@ -4,7 +4,7 @@ import sys
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, Dict
+    from typing import Any, Callable, Dict, List
 
     Table = Dict[Any, Any]
 else:
@@ -22,6 +22,12 @@ def stock(owner, *path):
     for name in path:
         owner = getattr(owner, name, None)
     return getattr(owner, "fget", None) or getattr(owner, "__func__", owner)
+
+
+def present(owner, names):
+    # type: (Any, str) -> List[Any]
+    """Those of these functions that this release has. If it has none, the result is refused as unknown."""
+    return [own for own in (stock(owner, name) for name in names.split()) if own] or [None]
 
 
 def everywhere(old, new):

@@ -39,7 +39,7 @@ NEEDS = [own for own in (STOCK_FORMAT_FIELD, stock(STATSD, "StatsdClient", "_sen
 NEEDS += filter(None, [stock(STATSD, "AbstractStatsdClient", "_is_emitted")])
 STOCK_LABELS = stock(proxy_logging, "ProxyLoggingMiddleware", "get_response_labels")
 NEEDS += filter(None, [STOCK_LABELS])
-STOCK_SERVER = wsgi.server
+STOCK_SERVER = stock(wsgi.Server, "__init__")
 _is_plain_field, _is_plain_path = quoting.needs_none(SAFE), quoting.needs_none("/:")
 _templates = {}  # type: Dict[str, Optional[Fields]]
 
@@ -94,12 +94,12 @@ def response_labels(labels, *arguments, **named):
     return STOCK_LABELS(merged, *arguments, **named)
 
 
-def server(sock, site, log=None, *arguments, **named):
-    # type: (Any, Any, Any, *Any, **Any) -> Any
+def init_server(server, *arguments, **named):
+    # type: (Any, *Any, **Any) -> None
     """eventlet builds an access line of its own, for which Swift gives it a log that keeps nothing."""
-    if isinstance(log, utils.NullLogger):
-        named["log_output"] = False
-    return STOCK_SERVER(sock, site, log, *arguments, **named)
+    STOCK_SERVER(server, *arguments, **named)
+    if isinstance(getattr(server.log, "log", None), utils.NullLogger):
+        server.log_output = False
 
 
 def _if_sent(send):
@@ -126,7 +126,7 @@ def filter_factory(global_conf, **section):
             proxy_logging.quote = log_quote
         if STOCK_LABELS:
             proxy_logging.ProxyLoggingMiddleware.get_response_labels = staticmethod(response_labels)
-        wsgi.server = server
+        wsgi.Server.__init__ = init_server
         for client, name, send in STOCK_METRICS:
             setattr(client, name, _if_sent(send))
         return app

@@ -8,7 +8,7 @@ from swift.proxy.controllers import base
 from swiftlab_tuning import internals, quoting
 from swiftlab_tuning.copying import clone
 from swiftlab_tuning.options import read_options
-from swiftlab_tuning.patching import PY2, PYPY, everywhere, stock
+from swiftlab_tuning.patching import PY2, PYPY, everywhere, present, stock
 from swiftlab_tuning.pile import pile
 
 MYPY = False
@@ -20,6 +20,9 @@ STOCK_ALLOWED_METHODS = stock(base, "Controller", "allowed_methods")
 STOCK_GETEXPECT = stock(BufferedHTTPConnection, "getexpect")
 NEEDS = [STOCK_ALLOWED_METHODS, STOCK_GETEXPECT, quoting.STOCK_QUOTE]
 NEEDS += [stock(GreenAsyncPile, name) for name in ("spawn", "_run_func", "waitfirst", "_wait")]
+# They use the pile.
+NEEDS += present(base.GetOrHeadHandler, "_find_source _get_source_and_node")
+NEEDS += present(base.Controller, "make_requests _make_requests")
 NEEDS += filter(None, [quoting.STOCK_WSGI_QUOTE])
 if PYPY:
     from swiftlab_tuning import on_pypy

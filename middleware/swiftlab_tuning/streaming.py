@@ -43,7 +43,8 @@ class Download(object):
 
     def read(self, size):
         # type: (int) -> Any
-        source = self._body.sock
+        # Either kind of response drops this once it has its last byte.
+        source = self._body.fp
         if source is not None:
             # Linux wakes a writer once a third of its buffer is free, so this waits no longer than any write.
             room = self._client.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 4

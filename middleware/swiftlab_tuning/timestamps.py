@@ -12,6 +12,8 @@ if MYPY:
 
 STOCK_INIT = stock(Timestamp, "__init__")
 NEEDS = [STOCK_INIT]
+if hasattr(Timestamp, "_parse"):
+    NEEDS += [stock(Timestamp.__base__, "__init__"), stock(Timestamp, "_parse"), stock(Timestamp, "_create")]
 
 
 # Too few to last from one read of an object to the next, so that popular objects gain no more than others.
@@ -25,14 +27,12 @@ def _parsed(value):
 
 def init(self, timestamp, *arguments, **named):
     # type: (Any, Any, *Any, **Any) -> None
-    if type(self) is Timestamp and not arguments and not named:
-        if type(timestamp) is Timestamp:
-            timestamp = timestamp.internal
-        # Any other number is the present moment, which does not come again.
-        if type(timestamp) is str or (type(timestamp) in (int, float) and not timestamp):
-            self.__dict__ = _parsed(timestamp).copy()
-            return
-    STOCK_INIT(self, timestamp, *arguments, **named)
+    # Any other number is the present moment, which does not come again.
+    recurs = type(timestamp) is str or (type(timestamp) in (int, float) and not timestamp)
+    if recurs and type(self) is Timestamp and not arguments and not named:
+        self.__dict__ = _parsed(timestamp).copy()
+    else:
+        STOCK_INIT(self, timestamp, *arguments, **named)
 
 
 def install():

@@ -125,6 +125,11 @@ class Response(object):
         self.sock, self._release = sock, release
         self._release_if_complete()
 
+    @property
+    def fp(self):
+        # type: () -> Any
+        return self.sock
+
     def _release_if_complete(self):
         # type: () -> None
         if not self._unreceived:

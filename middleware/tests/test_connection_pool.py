@@ -167,3 +167,14 @@ class PoolTest(unittest.TestCase):
         with self.assertRaises(Exception):  # noqa: B017 - as broadly as Swift catches it
             self.put([CONTINUE], [HANG_UP])
         self.assertEqual((self.opened, self.requests.count(b"body")), (2, 2))
+
+    def test_a_slow_replica_is_still_heard_after_swift_has_closed_its_connection(self):
+        for first in [CONTINUE], [CONTINUE[:9], 0.02, CONTINUE[9:]]:
+            link = self.start(first, "PUT", {"Content-Length": "4", "Expect": "100-continue"})
+            self.scripts.append([0.1, CREATED])
+            link.getexpect()
+            link.send(b"body")
+            waiter = eventlet.spawn(link.getresponse)
+            eventlet.sleep(0.02)
+            link.close()
+            self.assertEqual(waiter.wait().status, 201)

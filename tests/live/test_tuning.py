@@ -113,7 +113,7 @@ def compare_every_kind_of_read(box):
         "/large": b"L" * 200_000,
         "-ec/coded": b"c" * 999,
     }
-    objects |= {"/part1": b"a" * 50, "/part2": b"b" * 50, "/sn%C3%B6%20w%25%3F": b"snow"}
+    objects |= {"/part1": b"a" * 300_000, "/part2": b"b" * 300_000, "/sn%C3%B6%20w%25%3F": b"snow"}
     for name, body in objects.items():
         box("PUT", name, body, X_Object_Meta_Colour="gr\xc3\xbcn", Content_Type="text/x; a=b")
     huge = random.Random(1).randbytes(5_000_000)

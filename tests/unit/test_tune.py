@@ -155,13 +155,13 @@ def test_of_two_changes_that_do_the_same_good_one_stays():
     assert winner(lambda on: (1.5 if on.keys() & {"a", "b"} else 1) + len(on) / 1e4) & {"a", "b"}
 
 
-@pytest.mark.parametrize("stage", ["refine", "trim"])
-def test_leaders_that_fail_later_give_way_to_the_next(stage):
+@pytest.mark.parametrize("stages", [["refine"], ["trim", "compare"]])
+def test_leaders_that_fail_later_give_way_to_the_next(stages):
     def speed(on):
         return (2 if "a" in on else 1) * (1.5 if "b" in on else 1)
 
     assert winner(speed) == {"a", "b"}
-    assert winner(speed, lambda now, on: now == stage and "a" in on) == {"b"}
+    assert winner(speed, lambda now, on: now in stages and {"a", "b"} <= on.keys()) == {"a"}
 
 
 @pytest.mark.parametrize(
