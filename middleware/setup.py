@@ -17,7 +17,7 @@ FILTERS = (
 setup(
     name="swiftlab-tuning",
     version="0.2.0",
-    description="A connection pool, an object cache and other savings for OpenStack Swift's proxy",
+    description="Filters that make OpenStack Swift's proxy cheaper",
     license="Apache-2.0",
     packages=["swiftlab_tuning"],
     package_data={"swiftlab_tuning": ["known.txt"]},

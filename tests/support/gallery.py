@@ -18,7 +18,7 @@ from support.queueing import Queueing
 from support.simulated import Speed, World
 from support.synthetic import ENVIRONMENT, PAIR, TWO_CPUS, changed, plan_from, trial_data
 from swiftlab import cli, studies
-from swiftlab.app import connection
+from swiftlab.app import connection, tuning
 from swiftlab.app.history import show_history
 from swiftlab.app.plans import (
     make_capacity_plan,
@@ -56,7 +56,7 @@ RUNS = (
     "explained",
     "capacity",
 )
-KINDS = *RUNS, "suite", "history", "bisect"
+KINDS = *RUNS, "suite", "history", "bisect", "tune"
 JIT = Speed(cost_s=0.002, cold=3, warms_in=2500)
 SHORT = "presets.quick = {trials = 3, measure_s = 8}\n"
 PYTHONS = {
@@ -156,15 +156,26 @@ def _capacity(folder):
     simulate(folder / "capacity", plan, {"pypy3": JIT}, driver=Queueing)
 
 
+def _search(world, command, *words):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "claim", lambda: nullcontext(world.lab()))
+        patch.setattr(connection, "layout", lambda: TWO_CPUS)
+        patch.setitem(tuning.CANDIDATES, "quick", 1)
+        words = [command, *words, "--seed", "1", "--out", command]
+        assert CliRunner().invoke(cli.app, words, catch_exceptions=False).exit_code == 0
+
+
 def _bisect(folder):
     ids = [commit(folder / ".history", LEAST_SWIFT | {"swift/proxy/server.py": str(at)}) for at in range(6)]
     world = World(folder / ".shared")
     world.speeds = {name: Speed(planted_s={"f5": 0.0006}) for name in ids[3:]}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(connection, "claim", lambda: nullcontext(world.lab()))
-        patch.setattr(connection, "layout", lambda: TWO_CPUS)
-        words = ["bisect", ".history", "HEAD~5", "HEAD", "--seed", "1", "--out", "bisect"]
-        assert CliRunner().invoke(cli.app, words, catch_exceptions=False).exit_code == 0
+    _search(world, "bisect", ".history", "HEAD~5", "HEAD")
+
+
+def _tune(folder):
+    world = World(folder / ".shared")
+    world.speed_of = lambda variant: Speed(cost_s=0.003 if "filter:shortcuts" in variant.settings else 0.004)
+    _search(world, "tune", "cpython")
 
 
 def build(folder):
@@ -193,7 +204,7 @@ def build(folder):
         workload = _experiment(folder, "calls", 'workload = "method_calls"\nvariants = ["cpython", "pypy"]')
         times = lambda at: {"outcome": Outcome(measures={"wall_time": draws.normal(2 - at, 0.03)})}  # noqa: E731
         _made_up(folder / "workload", workload, times)
-        for make in _profile, _explained, _capacity, _suite, _history, _bisect:
+        for make in _profile, _explained, _capacity, _suite, _history, _bisect, _tune:
             make(folder)
     return {kind: folder / kind / ("index.html" if kind == "history" else "report.html") for kind in KINDS}
 
