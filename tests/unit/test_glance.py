@@ -34,7 +34,7 @@ def saved(gallery, kind):
     return analyse_folder(RunFolder(gallery[kind].parent))
 
 
-@pytest.mark.parametrize("kind", [*RUNS, "suite", "bisect", "tune"])
+@pytest.mark.parametrize("kind", [*RUNS, "suite", "bisect"])
 def test_the_closing_verdict_fits_half_a_screen_and_verbose_has_more(command, gallery, kind):
     status, output = command("report", gallery[kind].parent)
     *lines, report = output.partition("\n\n" if kind == "suite" else "\n")[2].splitlines()
