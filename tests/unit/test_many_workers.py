@@ -1,5 +1,7 @@
 """Proxies of many workers, and hosts that start them slowly, on the simulated lab."""
 
+from types import SimpleNamespace
+
 import pytest
 from support.lab import read_summary
 from support.simulated import Speed
@@ -7,6 +9,7 @@ from support.synthetic import host, write_experiment
 
 from swiftlab.app import connection
 from swiftlab.app.plans import make_plan, trial_guesses_s
+from swiftlab.engine.starting import await_ready
 from swiftlab.inputs import catalog, questions
 from swiftlab.store.folders import RunFolder
 
@@ -141,3 +144,12 @@ def test_user_counts_that_are_raised_to_the_same_are_explained(command, monkeypa
     text = TWO + "min_users_per_worker = 8\nsweep.overrides.user_count = [8, 64]"
     status, output = command("run", write_experiment(tmp_path, text))
     assert status == 2 and "'min_users_per_worker' has raised" in output
+
+
+@pytest.mark.parametrize(("cores", "starts"), [(0.1, True), (0.01, False), (1, False)])
+def test_a_start_that_is_starved_of_cpu_time_gets_longer(cores, starts):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    probe = SimpleNamespace(sample=lambda: {"memory_bytes": 1e8, "cpu_s": cores * clock.now})
+    backend = SimpleNamespace(probe=lambda _: probe, is_running=lambda _: True)
+    assert await_ready(SimpleNamespace(backend=backend, clock=clock), None, lambda: clock.now > 200) == starts

@@ -115,11 +115,14 @@ def _verdict(plan: TunePlan, search: Search, found: Finding, winner: Changes) ->
         fields["gain"] = Ratio(ratio=1 / cost.ratio, low=1 / cost.high, high=1 / cost.low)
     if outcome != "gain":
         return fields
-    knobs, worths = {knob.name: knob for knob in plan.knobs}, search.worths()
+    knobs, worths, parts = {knob.name: knob for knob in plan.knobs}, search.worths(), search.parts(winner)
     changed = [(knobs[name], value) for name, value in winner]
     own, theirs = (variant.trades for variant in found.summary.cells[0].variants)
     return fields | {
-        "changes": tuple(Change(name=k.name, value=v, was=k.own, worth=worths[k.name]) for k, v in changed),
+        "changes": tuple(
+            Change(name=k.name, value=v, was=k.own, worth=worths[k.name], shared=len(parts[k.name]) > 1)
+            for k, v in changed
+        ),
         "config": tuple(_config(changed)),
         # Also what stays as it is, since the user's own proxy may not have the lab's nursery.
         "environment": {

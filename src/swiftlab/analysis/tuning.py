@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from swiftlab.analysis import optimiser
+from swiftlab.model.plan import SAFE_FILTERS
 from swiftlab.model.summary import Summary
-from swiftlab.model.tuning import Changes, Request, Stage, TunePlan
+from swiftlab.model.tuning import ON, Changes, Request, Stage, TunePlan
 
 # How many candidates are refined. All others are dropped after one short trial.
 CONTENDERS = 3
@@ -80,12 +81,18 @@ class Search:
         kept = {name: value for name, value in changes if name not in names}
         return optimiser.changes_of(self._knobs, kept)
 
+    def parts(self, changes: Changes) -> dict[str, tuple[str, ...]]:
+        """For each change, all that are tried together with it."""
+        added = (name for name, value in changes if name in SAFE_FILTERS and value == ON)
+        bundle = tuple(added) if self._plan.has_jit else ()
+        return {name: bundle if name in bundle else (name,) for name, _ in changes}
+
     def worths(self) -> dict[str, float | None]:
         """By how much each of the leader's changes speeds it up. None if it cannot do without."""
         leader = self._best("refine")[0]
         # Without its only change, it is the user's variant.
         gains = self._gains("trim", leader) | {(): 1 / (self._gains("refine")[leader] or 1)}
-        found = {name: gains.get(self._without(leader, name)) for name, _ in leader}
+        found = {name: gains.get(self._without(leader, *part)) for name, part in self.parts(leader).items()}
         return {name: gain and 1 / gain for name, gain in found.items()}
 
     def _stages(self) -> Iterator[Request]:
@@ -95,7 +102,7 @@ class Search:
         if not (leaders := self._best("refine")):
             return
         leader = leaders[0]
-        lesser = dict.fromkeys(self._without(leader, name) for name, _ in leader)
+        lesser = dict.fromkeys(self._without(leader, *part) for part in self.parts(leader).values())
         yield Request(
             stage="trim", reference=leader, candidates=tuple(c for c in lesser if c and self._fits(c))
         )

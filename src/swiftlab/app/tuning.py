@@ -27,7 +27,7 @@ from swiftlab.store.folders import RunFolder
 from swiftlab.store.searches import TuneFolder
 from swiftlab.text import hiding
 
-# How many candidates are explored.
+# How many candidates are explored. With a JIT it is half as many.
 CANDIDATES = {"quick": 24, "full": 60, "paper": 60}
 
 
@@ -56,7 +56,9 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     found = tuple(knobs.of(cell, base.proxy_conf, usable_filters))
     width = candidates.width(base, plan.memory_bytes, layout)
     caveats = dict.fromkeys([*studies.find("speed").doubts(base, {}), *knobs.caveats(cell.variants[0])])
-    space = {"knobs": found, "width": width, "rounds": math.ceil(CANDIDATES[plan.preset] / width)}
+    has_jit = cell.variants[0].may_have_jit
+    rounds = math.ceil(CANDIDATES[plan.preset] / (1 + has_jit) / width)
+    space = {"knobs": found, "width": width, "rounds": rounds, "has_jit": has_jit}
     plan = plan.model_copy(update=space | {"caveats": tuple(map(hiding.shown, caveats))})
     least = tuple((knob.name, knob.values[0]) for knob in found if knob.kind != "filter" and not knob.needs)
     if not candidates.fits(base, plan, least):
@@ -174,7 +176,7 @@ def run(
     base = _base(plan, layout)
     if folder:
         _require_same_question(folder, base)
-    terminal.say(console, report.announcement(plan, base.cells[0].variants[0].may_have_jit))
+    terminal.say(console, report.announcement(plan))
     running.show_changes(console, base)
     terminal.warn(console, plan.caveats)
     if dry_run:

@@ -10,6 +10,8 @@ from swiftlab.model.saved import worker_counters
 STALLED_AFTER_S = 90
 GROWTH_BYTES = 2**20
 POLL_S = 0.1
+# More than an idle server uses.
+STARVED_CORES = 0.04
 QUIET_FOR_S = 0.5
 # Of one core, for all of a proxy's workers together.
 QUIET_CORES = 0.1
@@ -25,7 +27,8 @@ def await_ready(
     """Returns whether it became ready before it ended or stalled.
 
     To start is to load code, so progress is a new peak of memory. CPU time would not do, since a server
-    whose workers die and are replaced uses it for ever.
+    whose workers die and are replaced uses it for ever. But one that shares its core with many others gets
+    longer, while it works and has had little CPU time.
     """
     try:
         probe = lab.backend.probe(member)
@@ -33,13 +36,15 @@ def await_ready(
         if lab.backend.is_running(member):
             raise
         return False
-    peak_bytes, moved_s = 0.0, lab.clock.monotonic()
+    peak_bytes, moved_s, moved_cpu_s = 0.0, lab.clock.monotonic(), 0.0
     while lab.backend.is_running(member):
         if is_ready():
             return True
-        if (held := probe.sample()["memory_bytes"]) > peak_bytes + GROWTH_BYTES:
-            peak_bytes, moved_s = held, lab.clock.monotonic()
-        elif lab.clock.monotonic() - moved_s > stalled_after_s:
+        counters, still_s = probe.sample(), lab.clock.monotonic() - moved_s
+        is_starved = STARVED_CORES * still_s < counters["cpu_s"] - moved_cpu_s < stalled_after_s / 3
+        if counters["memory_bytes"] > peak_bytes + GROWTH_BYTES:
+            peak_bytes, moved_s, moved_cpu_s = counters["memory_bytes"], moved_s + still_s, counters["cpu_s"]
+        elif still_s > stalled_after_s and not is_starved:
             break
         lab.clock.sleep(poll_s)
     return False

@@ -45,6 +45,8 @@ class TunePlan(Frozen):
     knobs: tuple[Knob, ...] = ()
     # Where the variant differs from the user's real proxy in a way that bends the advice.
     caveats: tuple[str, ...] = ()
+    # Each start of such a proxy takes many times as long, so the search makes do with fewer.
+    has_jit: bool = False
     # The runs that explore, and the most candidates in one run.
     rounds: int = 0
     width: int = 1
@@ -67,6 +69,8 @@ class Change(Frozen):
     was: str
     # The winner's speed over that of the same without this change. It is a rough figure from the search.
     worth: float | None
+    # Whether that figure is of all the added filters together.
+    shared: bool = False
 
 
 class Tried(Frozen):

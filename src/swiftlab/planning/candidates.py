@@ -21,9 +21,9 @@ class Effort(NamedTuple):
 
 EFFORTS: dict[Stage, Effort] = {
     "explore": Effort(0, 12),
-    "refine": Effort(1 / 3, 30),
-    "trim": Effort(1 / 3, 20),
-    "compare": Effort(1 / 3, 30),
+    "refine": Effort(1 / 2, 25),
+    "trim": Effort(1 / 2, 12),
+    "compare": Effort(1 / 2, 25),
 }
 # Of the confirming run's window, for each proxy that shares the core.
 WINDOW_SHARE = 0.25

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from swiftlab.analysis.judge import Analysis
 from swiftlab.model.bisection import Ratio
 from swiftlab.model.errors import typed
-from swiftlab.model.tuning import Request, TunePlan, TuneSummary
+from swiftlab.model.tuning import Change, Request, TunePlan, TuneSummary
 from swiftlab.report import loads
 from swiftlab.report.blocks import Answer, Forest, Mark, Table
 from swiftlab.report.exports import literal, markdown_table
@@ -31,12 +31,12 @@ def _figure(gain: Ratio) -> str:
     return f"{gain.ratio:.2f}x ({gain.low:.2f} to {gain.high:.2f})"
 
 
-def announcement(plan: TunePlan, is_slow: bool) -> list[str]:
+def announcement(plan: TunePlan) -> list[str]:
     return [
         f"Tuning {plan.variant} on one core, whose workers may take {_mb(plan.memory_bytes)}.",
         f"It may change: {', '.join(knob.name for knob in plan.knobs)}.",
         f"It tries {plan.rounds * plan.width} candidates."
-        + f" On 2 cores, expect about {25 if is_slow else 6} minutes after any builds."
+        + f" On 2 cores, expect about {25 if plan.has_jit else 6} minutes after any builds."
         * (plan.preset == "quick"),
     ]
 
@@ -109,17 +109,21 @@ def at_a_glance(plan: TunePlan, summary: TuneSummary, sample: Analysis | None) -
     )
 
 
+def _worth(change: Change) -> str:
+    return f"{change.worth:.2f}x{', for all the filters' * change.shared}" if change.worth else "It is needed"
+
+
 def tables(summary: TuneSummary) -> Iterator[Table]:
     tried = sorted(summary.tried, key=lambda own: (own.stage != "refine", -(own.gain or 0)))
     found = [
         Table(
-            ["Change", "From", "To", "Its share of the gain, roughly"],
+            ["Change", "From", "To", "What it gains, roughly"],
             [
                 [
                     own.name,
                     own.was or "not set",
                     own.value,
-                    f"{own.worth:.2f}x" if own.worth else "It is needed",
+                    _worth(own),
                 ]
                 for own in summary.changes
             ],
