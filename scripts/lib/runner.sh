@@ -117,7 +117,7 @@ launch() {
     if $needs_cluster; then
         preflight
         refuse_second_run
-        # A comparison of two Swifts, or a user's file, may need less than the whole lab, which only the runner can tell.
+        # These may need less than the whole lab, which only the runner can tell.
         case "$* " in "gate "* | "bisect "* | "capacity "* | "tune "* | "rig "* | *" --against"* | *".toml "*) build_runner ;; *) build_lab; has_lab=true ;; esac
     else
         if $examines; then preflight --notes; fi

@@ -90,7 +90,7 @@ def _experiment_or_suite(path: Path) -> Iterator[Need]:
 
 
 def _saved(folder: Path) -> Iterator[Need]:
-    """Yields the needs of a run or a suite that is resumed."""
+    """Yields the needs of a run, a suite or a search that is resumed."""
     plans = folder.glob("*/plan.json") if (folder / "suite.json").exists() else [folder / "plan.json"]
     with suppress(*UNREADABLE):
         yield from _checkout(Path(json.loads((folder / "bisect.json").read_bytes())["checkout"]))
@@ -157,7 +157,7 @@ def _runtime(name: str, own: dict[str, Any], others: dict[str, Any]) -> str:
 
 
 def _may_need_real(scenario: str) -> bool:
-    """Whether a gate might meet erasure coding or encryption. A false alarm costs only time."""
+    """Whether a command might meet erasure coding or encryption. A false alarm costs only time."""
     policies = read_text(SWIFT_CONF / "swift.conf").split("\n[")
     return (
         any("default" in own.lower() and "erasure_coding" in own for own in policies)
@@ -167,7 +167,7 @@ def _may_need_real(scenario: str) -> bool:
 
 
 def _operators_variants(words: Sequence[str]) -> dict[str, Any]:
-    """Those that a search may run, or none if it might need real storage."""
+    """Those that `capacity` or `tune` may run, or none if it might need real storage."""
     path = Path(_option(words, "--from", ""))
     keys = read_toml(path) if path.name else {}
     own = keys["variants"] if isinstance(keys.get("variants"), dict) else {}

@@ -1,4 +1,4 @@
-"""The inputs of the commands that have no experiment file: gate, profile, bisect and serve."""
+"""The inputs of gate, profile, bisect and serve. Those of capacity and tune are in operating.py."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""What memory storage can do for a cell, and what it takes. Pure."""
+"""What memory storage can do for a cell, what it takes, and what nginx cannot do. Pure."""
 
 from collections.abc import Iterator
 
