@@ -8,6 +8,8 @@ from support.simulated import Speed
 
 from swiftlab.analysis.tuning import Finding, Result, Search
 from swiftlab.app import needs
+from swiftlab.inputs import catalog
+from swiftlab.model.plan import SAFE_FILTERS
 from swiftlab.model.tuning import Knob, TunePlan
 
 PLANTED = """scenario = "read-4k.scenario"
@@ -187,3 +189,8 @@ def test_a_sweep_can_have_its_own_traffic_and_nginx_needs_memory_storage(command
     assert list(cells[0]["load"]["operations"]) == ["read"]
     Path("e.toml").write_text('scenario = "read-4k.scenario"\nvariants = ["today", "nginx"]')
     assert "cannot find objects on real storage" in " ".join(command("run", "e.toml")[1].split())
+
+
+def test_the_tuned_variants_have_every_filter_that_gives_up_no_guarantee():
+    shipped = catalog.shipped_variants()
+    assert shipped["today-tuned"].middleware == shipped["today-tuned-pypy"].middleware == SAFE_FILTERS

@@ -51,7 +51,7 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     """Fills in what the search may change, and how many candidates it tries at a time."""
     base = _base(plan, layout := connection.layout())
     (cell,) = base.cells
-    if cell.variants[0].extras == "nginx":
+    if cell.variants[0].is_nginx:
         raise BadInput(f"'{plan.variant}' is nginx, and `tune` knows only Swift.", "Name another variant.")
     found = tuple(knobs.of(cell, base.proxy_conf, usable_filters))
     width = candidates.width(base, plan.memory_bytes, layout)

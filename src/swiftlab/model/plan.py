@@ -112,6 +112,10 @@ class Variant(Frozen):
         return self.profiler == "vmprof" or self.warm_requests > DEFAULT_WARM_REQUESTS
 
     @property
+    def is_nginx(self) -> bool:
+        return self.extras == "nginx"
+
+    @property
     def needs_tuning(self) -> bool:
         return any(values.get("use", "").startswith(TUNING) for values in self.settings.values())
 

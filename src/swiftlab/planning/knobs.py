@@ -10,7 +10,7 @@ from swiftlab.swift import filters, paste_config
 from swiftlab.swift.filters import APP
 
 CHUNKS = "65536 262144 1048576"
-# By name: its default, and the values to try. For a variable, the default is that it is not set.
+# By name: its default, and the values to try. Those are the filter's own, and PyPy's.
 CPYTHON_OPTIONS = {"gc_threshold": ("20000", "5000 20000 100000")}
 PYPY_OPTIONS = {"jit_threshold": ("1039", "300 1039"), "jit_trace_limit": ("6000", "6000 16000")}
 NURSERIES = "4MB 12MB 28MB 48MB 80MB 128MB"

@@ -71,7 +71,7 @@ def check(plan: Plan, policies: Policies) -> None:
         key = "cluster.storage" if cluster.storage == "memory" else "cluster.warm_on"
         if cluster.uses_memory and (what := next(beyond_memory(plan, cell, policies), None)):
             raise BadInput(f"{source}: '{key}' is \"memory\", but {what} needs real storage.", "Remove it.")
-        if name := next((own.name for own in cell.variants if own.extras == "nginx"), None):
+        if name := next((own.name for own in cell.variants if own.is_nginx), None):
             _check_nginx(cell, f"{source}: '{name}' is nginx")
         if cluster.stands_in and (isinstance(cell.scenario, Traffic) or cell.swift_conf is not None):
             raise BadInput(f"{source}: '{key}' cannot go with 'traffic' or 'swift_conf'.", "Remove it.")

@@ -6,7 +6,7 @@ from swiftlab.analysis.ratios import leading_metric
 from swiftlab.model.metrics import Figure
 from swiftlab.model.settings import gives_verdicts
 from swiftlab.model.summary import CellResult, Comparison, Reading, Summary, VariantResult
-from swiftlab.report import answers, loads, method, tuning
+from swiftlab.report import answers, filters, loads, method
 from swiftlab.report.blocks import Section, Table
 from swiftlab.report.units import figure_range
 from swiftlab.report.wording import (
@@ -89,7 +89,7 @@ def _facts(cell: CellResult, found: list[Comparison], summary: Summary, warmed: 
             f"{figure_range(r.figure, r.value, r.low, r.high)} from its median."
         )
     for variant in cell.variants:
-        yield from tuning.sentences(variant)
+        yield from filters.sentences(variant)
         cost = next((c for c in found if (c.variant, c.metric) == (variant.name, "cpu_per_request")), None)
         if variant.planted_share is not None and cost and cost.ratio:
             yield (

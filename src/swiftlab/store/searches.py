@@ -9,7 +9,7 @@ from swiftlab.model.bisection import BisectPlan, BisectSummary
 from swiftlab.model.tuning import Request, TunePlan, TuneSummary
 from swiftlab.store.folders import Folder, RunFolder
 
-RUN_NAME = re.compile(r"\d{3,}-(?:search|confirm|whole|explore|refine|trim|compare)")
+RUN_NAME = re.compile(r"\d{3,}-[a-z]+")
 
 
 class SearchFolder(Folder):
