@@ -66,6 +66,7 @@ def test_it_finds_what_matters_and_nothing_else_and_resumes(tune, command, world
     summary = json.loads(Path("out/summary.json").read_text())
     assert status == 0 and changed(summary).keys() == {"object_chunk_size", "shortcuts"}
     assert summary["gain"]["low"] < 1.5 / 0.8 < summary["gain"]["high"] and summary["trials"] == 4
+    assert not any("client_chunk_size" in own["changes"] for own in summary["tried"])
     # A section's own key would lose to this one of [DEFAULT].
     assert "[DEFAULT]\nobject_chunk_size = " in output and "use = egg:swiftlab-tuning#shortcuts" in output
     assert len({path.name[4:] for path in Path("out").glob("0*/")} - {"compare"}) == 4

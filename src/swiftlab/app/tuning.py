@@ -53,7 +53,7 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     (cell,) = base.cells
     if cell.variants[0].is_nginx:
         raise BadInput(f"'{plan.variant}' is nginx, and `tune` knows only Swift.", "Name another variant.")
-    found = tuple(knobs.of(cell, base.proxy_conf, usable_filters))
+    found = tuple(own for own in knobs.of(cell, base.proxy_conf, usable_filters) if len(own.values) > 1)
     width = candidates.width(base, plan.memory_bytes, layout)
     caveats = dict.fromkeys([*studies.find("speed").doubts(base, {}), *knobs.caveats(cell.variants[0])])
     has_jit = cell.variants[0].may_have_jit

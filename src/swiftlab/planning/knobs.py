@@ -77,8 +77,12 @@ def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Kno
     (variant,) = cell.variants
     conf, is_pypy = variant.conf(lab), memory.is_pypy(variant)
     yield _setting(conf, "DEFAULT", "workers", str(cell.workers(0)), "1 2")
-    yield _setting(conf, APP, "object_chunk_size", "65536", CHUNKS)
-    yield _setting(conf, APP, "client_chunk_size", "65536", CHUNKS)
+    # A larger chunk cannot help small objects, and noise alone must not get it advised.
+    for name, helps in (
+        ("object_chunk_size", cell.streams),
+        ("client_chunk_size", cell.streams and cell.scenario.writes),
+    ):
+        yield _setting(conf, APP, name, "65536", CHUNKS if helps else "65536")
     for section in filters.running(conf, "memcache")[:1]:
         usual = paste_config.effective(conf, section, "max_connections") or "2"
         yield _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
