@@ -25,7 +25,8 @@ STOCK_USES_REPLICATION = stock(request_helpers, "is_use_replication_network")
 NEEDS = [STOCK_SET_IN_DICT, STOCK_UPDATE, STOCK_SET_IN_ENVIRON, STOCK_KEYS]
 NEEDS += [stock(HeaderKeyDict, "_title"), stock(swob, "header_to_environ_key")]
 NEEDS += [stock(HeaderEnvironProxy, name) for name in ("__getitem__", "__contains__", "__iter__")]
-NEEDS += filter(None, [STOCK_USES_REPLICATION])
+# Swift only inherits the last two. A release with its own would be unknown.
+NEEDS += filter(None, [STOCK_USES_REPLICATION] + [vars(HeaderEnvironProxy).get(n) for n in ("get", "items")])
 
 TITLES = ByName(stock(HeaderKeyDict, "_title"))
 KEYS = ByName(stock(swob, "header_to_environ_key"))

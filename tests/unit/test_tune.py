@@ -86,7 +86,10 @@ def test_the_nursery_grows_as_far_as_memory_allows(tune, world):
 
 
 def test_where_nothing_matters_it_claims_nothing(tune, world):
+    # Lucky starts give the search a leader. Its fresh trials are calm, or 1 seed in 40 would confirm it.
     world.luck_spread = 0.03
+    world.when(lambda: any(Path("out").glob("*-confirm")), lambda: setattr(world, "luck_spread", 0.002))
+    world.speed_of = lambda _: world.sleep(0.01) or Speed()
     status, output, summary = tune()
     assert (status, summary["outcome"], summary["config"]) == (0, "no gain", [])
     assert "Nothing beats what you have" in output and max(own["gain"] for own in summary["tried"]) > 1.02

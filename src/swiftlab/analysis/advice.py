@@ -26,6 +26,7 @@ KEEPS_UP = 0.9
 SURE_GAIN = 1.01
 # An interval that includes 1 and reaches beyond this rules nothing out.
 LARGE_GAIN = 1.1
+LARGE_CHUNKS = "A client must move each chunk within client_timeout, so large ones cut off slow clients."
 
 
 def _result(run: Analysis, at: int, expected_bytes: float) -> Result:
@@ -97,7 +98,9 @@ def _objection(plan: TunePlan, result: Result, cost: Comparison | None) -> tuple
     return "gain", ""
 
 
-def _verdict(plan: TunePlan, search: Search, found: Finding, winner: Changes) -> dict[str, object]:
+def _verdict(
+    plan: TunePlan, search: Search, found: Finding, winner: Changes, warnings: Sequence[str]
+) -> dict[str, object]:
     assert found.summary
     result = found.results[winner]
     cost = next((own for own in found.summary.comparisons if own.metric == "cpu_per_request"), None)
@@ -118,7 +121,12 @@ def _verdict(plan: TunePlan, search: Search, found: Finding, winner: Changes) ->
     knobs, worths, parts = {knob.name: knob for knob in plan.knobs}, search.worths(), search.parts(winner)
     changed = [(knobs[name], value) for name, value in winner]
     own, theirs = (variant.trades for variant in found.summary.cells[0].variants)
+    is_larger = any(
+        k.name.endswith("chunk_size") and k.values.index(v) > k.values.index(k.own) and v != "65536"
+        for k, v in changed
+    )
     return fields | {
+        "warnings": (*warnings, *[LARGE_CHUNKS] * is_larger),
         "changes": tuple(
             Change(name=k.name, value=v, was=k.own, worth=worths[k.name], shared=len(parts[k.name]) > 1)
             for k, v in changed
@@ -176,4 +184,4 @@ def summarise(plan: TunePlan, findings: Sequence[Finding], fits: Fits, stop: Sto
         return summary.model_copy(update={"outcome": "unsure", "reason": reason})
     confirmed = ((own, c) for own in findings if own.request.stage == "confirm" for c in own.results)
     last = next(confirmed, None)
-    return summary.model_copy(update=_verdict(plan, search, *last) if last else {})
+    return summary.model_copy(update=_verdict(plan, search, *last, summary.warnings) if last else {})

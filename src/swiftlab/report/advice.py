@@ -35,7 +35,7 @@ def announcement(plan: TunePlan) -> list[str]:
     return [
         f"Tuning {plan.variant} on one core, whose workers may take {_mb(plan.memory_bytes)}.",
         f"It may change: {', '.join(knob.name for knob in plan.knobs)}.",
-        f"It tries {plan.rounds * plan.width} candidates."
+        f"It tries up to {plan.rounds * plan.width} candidates."
         + f" On 2 cores, expect about {30 if plan.has_jit else 6} minutes after any builds."
         * (plan.preset == "quick"),
     ]
@@ -67,8 +67,6 @@ def _warnings(summary: TuneSummary) -> Iterator[str]:
     for name, guarantee in summary.trades.items():
         yield f"This gives up a guarantee: with {name}, {guarantee}."
     yield from summary.warnings
-    if any(own.name.endswith("chunk_size") and int(own.value) > 65536 for own in summary.changes):
-        yield "A client must move each chunk within client_timeout, so large ones cut off slow clients."
     if summary.refused_filters:
         yield f"Left out, as they do not know this Swift: {listed(list(summary.refused_filters))}."
 
@@ -77,7 +75,7 @@ def lines_to_set(summary: TuneSummary) -> dict[str, list[str]]:
     """By where they go."""
     needs_package = any(line.startswith("use = ") for line in summary.config)
     found = {
-        "In proxy-server.conf": list(summary.config),
+        "Merge into the sections of proxy-server.conf": list(summary.config),
         "In the proxy's environment": [f"{name}={value}" for name, value in summary.environment.items()],
         "With the proxy's Python, in a checkout of swiftlab": ["python -m pip install ./middleware"]
         * needs_package,
@@ -110,7 +108,11 @@ def at_a_glance(plan: TunePlan, summary: TuneSummary, sample: Analysis | None) -
 
 
 def _worth(change: Change) -> str:
-    return f"{change.worth:.2f}x{', for all the filters' * change.shared}" if change.worth else "It is needed"
+    return (
+        f"{change.worth:.2f}x{', for all the filters' * change.shared}"
+        if change.worth
+        else "Needed to fit or to run"
+    )
 
 
 def tables(summary: TuneSummary) -> Iterator[Table]:
