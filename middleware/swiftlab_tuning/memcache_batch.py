@@ -142,6 +142,11 @@ def _looking_ahead(self, env, start_response):
         request.swiftlab_ahead = None
 
 
+def is_installed():
+    # type: () -> bool
+    return vars(MemcacheRing)["get"] is not STOCK_GET
+
+
 def filter_factory(global_conf, **section):
     # type: (Dict[str, str], **str) -> Callable[[Any], Any]
     internals.require_known(NAME, *NEEDS)

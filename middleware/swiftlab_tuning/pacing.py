@@ -11,7 +11,7 @@ from eventlet.hubs import get_hub
 from eventlet.wsgi import HttpProtocol
 from greenlet import getcurrent
 
-from swiftlab_tuning import internals
+from swiftlab_tuning import internals, memcache_batch
 from swiftlab_tuning.options import read_options
 from swiftlab_tuning.patching import stock
 
@@ -68,7 +68,9 @@ def filter_factory(global_conf, **section):
 
     def respond(protocol):
         # type: (Any) -> None
-        gate.enter()
+        # Without batches, new requests would keep taking memcached's pool from those that wait for it.
+        if memcache_batch.is_installed():
+            gate.enter()
         STOCK_RESPOND(protocol)
 
     def install(app):

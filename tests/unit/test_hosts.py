@@ -21,6 +21,8 @@ HOSTS = list(itertools.product((4, 8, 14, 16, 64), (8, 32)))
 EXPERIMENTS = list(catalog.shipped_experiments())
 # The ten pinned cores on the least that allows them, with the memory of Docker Desktop.
 ALWAYS = {("write", 14, 8)}
+# These ask for fewer cores than the article had, or do not fit with so many.
+SMALLER = "bias", "bottleneck", "tuned", "tuned-today", "tuned-steps", "tuned-soak", "nginx-limit"
 
 
 def plan_or_refusal(name, cpus, gigabytes):
@@ -37,7 +39,7 @@ def test_it_is_planned_within_the_memory_of_every_host(name):
         assert not isinstance(plan, BadInput), plan
         for cell in plan.cells:
             assert lab + memory.of_trial(cell, find(plan.study).processes) <= gigabytes * 1e9
-            if gigabytes == 32 and cpus >= 14 and name not in ("bias", "bottleneck", "tuned"):
+            if gigabytes == 32 and cpus >= 14 and name not in SMALLER:
                 assert cell.cpus.proxy == tuple(range(10))
 
 

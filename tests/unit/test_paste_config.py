@@ -78,7 +78,8 @@ def test_a_setting_without_effect_draws_a_warning(tmp_path, line, words):
 
 
 def test_no_shipped_variant_has_a_setting_without_effect(tmp_path):
+    names = list(catalog.shipped_variants())
     plan = plan_from(
-        tmp_path, f'scenario = "read-4k.scenario"\nvariants = {list(catalog.shipped_variants())}'
+        tmp_path, f'scenario = "read-4k.scenario"\ncluster.storage = "memory"\nvariants = {names}'
     )
     assert not list(SPEED.doubts(plan, {}))
