@@ -36,8 +36,8 @@ def announcement(plan: TunePlan) -> list[str]:
         f"Tuning {plan.variant} on one core, whose workers may take {_mb(plan.memory_bytes)}.",
         f"It may change: {', '.join(knob.name for knob in plan.knobs)}.",
         f"It tries up to {plan.rounds * plan.width} candidates."
-        + f" On 2 cores, expect about {30 if plan.has_jit else 6} minutes after any builds."
-        * (plan.preset == "quick"),
+        + " On 2 cores, expect about 30 minutes after any builds."
+        * (plan.has_jit and plan.preset == "quick"),
     ]
 
 
