@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.simulated import Users
+from support.simulated_users import Users
 from swiftlab.load.generator import Status
 from swiftlab.model.records import RECORD
 

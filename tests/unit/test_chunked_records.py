@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support.simulated import Users
+from support.simulated_users import Users
 from support.synthetic import END, START, changed, plan_from, steady_telemetry, trial_data, write_experiment
 
 from swiftlab.analysis.measure import LATENCIES, PERCENTILES, RAW_LATENCIES, measure_trial

@@ -3,7 +3,7 @@ import math
 
 import pytest
 from rich.console import Console
-from support.simulated import Users
+from support.simulated_users import Users
 from support.synthetic import PAIR, plan_from, trial_data, write_experiment
 
 from swiftlab.cli import measuring

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from support.checkout import LEAST_SWIFT, commit
 from support.lab import ROOT, read_summary
-from support.simulated import Speed, Users
+from support.simulated import Speed
 from support.simulated_rig import RigWorld, layout_of
+from support.simulated_users import Users
 from support.synthetic import TWO_CPUS, write_experiment
 
 from swiftlab.app import connection
