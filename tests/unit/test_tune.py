@@ -174,7 +174,7 @@ def test_leaders_that_fail_later_give_way_to_the_next(stages):
     ("words", "said"),
     [
         (["today", "--memory", "500"], "with its unit"),
-        (["pypy3", "--memory", "100MB"], "too little for a worker"),
+        (["pypy3", "--memory", "100MB"], "too little for a worker of 'pypy3'. Give at least 292MB"),
         (["today", "--preset", "smoke"], "cannot search"),
         (["today", "--no-filters", "--allow-stale-reads"], "Keep one"),
         (["nginx", "--storage", "memory"], "knows only Swift"),

@@ -9,11 +9,10 @@ from statistics import geometric_mean
 from swiftlab.analysis import validity
 from swiftlab.analysis.judge import Analysis
 from swiftlab.analysis.tuning import Finding, Fits, Result, Search
-from swiftlab.model.bisection import Ratio
 from swiftlab.model.metrics import Metric
 from swiftlab.model.plan import TUNING
 from swiftlab.model.saved import Stop, proxy_source
-from swiftlab.model.summary import Comparison
+from swiftlab.model.summary import Comparison, Ratio
 from swiftlab.model.tuning import OFF, ON, Change, Changes, Knob, Request, Tried, TunePlan, TuneSummary
 
 # As middleware/swiftlab_tuning/internals.py words it.

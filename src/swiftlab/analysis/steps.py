@@ -7,10 +7,10 @@ from itertools import groupby
 
 from swiftlab.analysis.bisection import Finding, Gap, Purpose, Search
 from swiftlab.analysis.judge import Analysis
-from swiftlab.model.bisection import BisectPlan, BisectSummary, Drift, Level, Ratio, Skipped, Step
+from swiftlab.model.bisection import BisectPlan, BisectSummary, Drift, Level, Skipped, Step
 from swiftlab.model.causes import PartChange
 from swiftlab.model.saved import Stop
-from swiftlab.model.summary import Summary
+from swiftlab.model.summary import Ratio, Summary
 
 
 def finding(plan: BisectPlan, name: str, purpose: Purpose, run: Analysis) -> Finding:

@@ -61,10 +61,10 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     space = {"knobs": found, "width": width, "rounds": rounds, "has_jit": has_jit}
     plan = plan.model_copy(update=space | {"caveats": tuple(map(hiding.shown, caveats))})
     least = tuple((knob.name, knob.values[0]) for knob in found if knob.kind != "filter" and not knob.needs)
-    if not candidates.fits(base, plan, least):
+    if (needed := candidates.memory_with(base, plan, least)) > plan.memory_bytes:
         raise BadInput(
             f"--memory is {plan.memory_bytes / 1e6:.0f} MB, too little for a worker of '{plan.variant}'.",
-            "Give more.",
+            f"Give at least {math.ceil(needed / 1e6)}MB.",
         )
     return plan
 

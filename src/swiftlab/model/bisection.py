@@ -9,7 +9,7 @@ from swiftlab.model.plan import FORMAT
 from swiftlab.model.saved import Stop
 from swiftlab.model.scenario import Scenario
 from swiftlab.model.settings import Preset
-from swiftlab.model.summary import Status
+from swiftlab.model.summary import Ratio, Status
 
 
 class Revision(Frozen):
@@ -36,12 +36,6 @@ class BisectPlan(Frozen):
     command: tuple[str, ...]
     commits: int
     revisions: tuple[Revision, ...]
-
-
-class Ratio(Frozen):
-    ratio: float
-    low: float
-    high: float
 
 
 class Step(Revision, Ratio):

@@ -48,6 +48,14 @@ ReasonCode = Literal[
 Figures = dict[str, float | None]
 
 
+class Ratio(Frozen):
+    """With its 95% interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
 class Comparison(Frozen):
     """One metric of a variant, as a ratio to the baseline's.
 

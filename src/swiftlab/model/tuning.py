@@ -6,11 +6,10 @@ Every gain is a ratio of requests for a second of the proxy's CPU time, so that 
 from typing import Literal
 
 from swiftlab.model.base import Frozen
-from swiftlab.model.bisection import Ratio
 from swiftlab.model.plan import FORMAT
 from swiftlab.model.saved import Stop
 from swiftlab.model.settings import Preset, StorageKind
-from swiftlab.model.summary import Status
+from swiftlab.model.summary import Ratio, Status
 
 Stage = Literal["explore", "refine", "trim", "compare", "confirm"]
 # By knob, the values in which a candidate differs from the user's variant. They are in the knobs' order.

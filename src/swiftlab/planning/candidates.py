@@ -47,8 +47,12 @@ def expected_memory(cell: Cell, at: int) -> float:
     return cell.workers(at) * (memory.of_worker(variant) + cache)
 
 
+def memory_with(base: Plan, plan: TunePlan, changes: Changes) -> float:
+    return expected_memory(_cell(base, plan, {"": changes}), 0)
+
+
 def fits(base: Plan, plan: TunePlan, changes: Changes) -> bool:
-    return expected_memory(_cell(base, plan, {"": changes}), 0) <= plan.memory_bytes
+    return memory_with(base, plan, changes) <= plan.memory_bytes
 
 
 def width(base: Plan, memory_bytes: float, layout: Layout) -> int:

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from swiftlab.analysis.judge import Analysis
-from swiftlab.model.bisection import Ratio
 from swiftlab.model.errors import typed
+from swiftlab.model.summary import Ratio
 from swiftlab.model.tuning import Change, Request, TunePlan, TuneSummary
 from swiftlab.report import loads
 from swiftlab.report.blocks import Answer, Forest, Mark, Table

@@ -8,9 +8,10 @@ import numpy as np
 from swiftlab.analysis.bisection import Request, Search
 from swiftlab.analysis.gate import change
 from swiftlab.analysis.judge import Analysis
-from swiftlab.model.bisection import BisectPlan, BisectSummary, Ratio, Step
+from swiftlab.model.bisection import BisectPlan, BisectSummary, Step
 from swiftlab.model.causes import PartChange
 from swiftlab.model.errors import typed
+from swiftlab.model.summary import Ratio
 from swiftlab.report import causes, loads
 from swiftlab.report.blocks import Answer, Chart, Flag, Forest, Mark, Series, Table, Tone
 from swiftlab.report.exports import literal, markdown_table
