@@ -131,6 +131,22 @@ def test_workers_are_counted_for_one_core(tune, world, monkeypatch, lines, worke
     assert knobs[0]["own"] == workers and "auto" not in repr([box.settings for box in world.started])
 
 
+@pytest.mark.parametrize(
+    ("runtime", "pool", "names", "count"),
+    [
+        ("cpython313", 64, "workers, object_chunk_size, memcache_max_connections.", 12),
+        ("cpython313", 512, "workers, object_chunk_size.", 3),
+        ("pypy3", 4096, "object_chunk_size, PYPY_GC_NURSERY, PYPY_GC_MIN.", 12),
+    ],
+)
+def test_it_spends_no_run_on_what_cannot_win(tune, monkeypatch, runtime, pool, names, count):
+    monkeypatch.setitem(
+        globals(), "PLANTED", PLANTED + f'settings."filter:cache".memcache_max_connections = {pool}'
+    )
+    output = tune("--no-filters", "--dry-run", runtime=runtime)[1]
+    assert f"It may change: {names} It tries up to {count} candidates." in output
+
+
 def winner(speed, fails=lambda stage, changes: False):
     """Of three switches, with no noise."""
     knobs = tuple(Knob(name=name, kind="environment", values=("0", "1"), own="0") for name in "abc")

@@ -54,10 +54,11 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     if cell.variants[0].is_nginx:
         raise BadInput(f"'{plan.variant}' is nginx, and `tune` knows only Swift.", "Name another variant.")
     found = tuple(own for own in knobs.of(cell, base.proxy_conf, usable_filters) if len(own.values) > 1)
-    width = candidates.width(base, plan.memory_bytes, layout)
     caveats = dict.fromkeys([*studies.find("speed").doubts(base, {}), *knobs.caveats(cell.variants[0])])
     has_jit = cell.variants[0].may_have_jit
-    rounds = math.ceil(CANDIDATES[plan.preset] / (1 + has_jit) / width)
+    count = min(CANDIDATES[plan.preset] / (1 + has_jit), math.prod(len(own.values) for own in found) - 1)
+    width = min(math.ceil(count), candidates.width(base, plan.memory_bytes, layout))
+    rounds = math.ceil(count / width)
     space = {"knobs": found, "width": width, "rounds": rounds, "has_jit": has_jit}
     plan = plan.model_copy(update=space | {"caveats": tuple(map(hiding.shown, caveats))})
     least = tuple((knob.name, knob.values[0]) for knob in found if knob.kind != "filter" and not knob.needs)

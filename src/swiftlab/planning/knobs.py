@@ -76,7 +76,8 @@ def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Kno
     """The knobs of a cell's only variant."""
     (variant,) = cell.variants
     conf, is_pypy = variant.conf(lab), memory.is_pypy(variant)
-    yield _setting(conf, "DEFAULT", "workers", str(cell.workers(0)), "1 2")
+    # Two JITs would share one's time to warm up, and lose whatever their other settings were.
+    yield _setting(conf, "DEFAULT", "workers", str(cell.workers(0)), "1" if is_pypy else "1 2")
     # A larger chunk cannot help small objects, and noise alone must not get it advised.
     for name, helps in (
         ("object_chunk_size", cell.streams),
@@ -85,7 +86,9 @@ def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Kno
         yield _setting(conf, APP, name, "65536", CHUNKS if helps else "65536")
     for section in filters.running(conf, "memcache")[:1]:
         usual = paste_config.effective(conf, section, "max_connections") or "2"
-        yield _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
+        pool = _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
+        # Connections are opened as they are needed, so a smaller pool saves nothing, and may starve.
+        yield pool.model_copy(update={"values": pool.values[pool.values.index(pool.own) :]})
     if is_pypy:
         yield _variable(variant, "PYPY_GC_NURSERY", memory.USUAL_NURSERY, NURSERIES)
         yield _variable(variant, "PYPY_GC_MIN", UNSET, LEAST_HEAPS)
