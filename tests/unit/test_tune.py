@@ -147,7 +147,7 @@ def test_it_spends_no_run_on_what_cannot_win(tune, monkeypatch, runtime, pool, n
     assert f"It may change: {names} It tries up to {count} candidates." in output
 
 
-def winner(speed, fails=lambda stage, changes: False):
+def winner(speed, fails=lambda stage, changes: False, has_jit=False):
     """Of three switches, with no noise."""
     knobs = tuple(Knob(name=name, kind="environment", values=("0", "1"), own="0") for name in "abc")
     facts = {
@@ -157,6 +157,7 @@ def winner(speed, fails=lambda stage, changes: False):
         "storage": None,
         "preset": "quick",
         "command": (),
+        "has_jit": has_jit,
     }
     plan, findings = TunePlan(**facts, memory_bytes=1, knobs=knobs, rounds=2, width=4, seed=1), []
 
@@ -175,6 +176,24 @@ def winner(speed, fails=lambda stage, changes: False):
 
 def test_of_two_changes_that_do_the_same_good_one_stays():
     assert winner(lambda on: (1.5 if on.keys() & {"a", "b"} else 1) + len(on) / 1e4) & {"a", "b"}
+
+
+def test_with_a_jit_a_change_goes_only_if_it_loses():
+    def speed(on):
+        return (2 if "a" in on else 1) * (1.01 if "b" in on else 1) * (0.9 if "c" in on else 1)
+
+    assert (winner(speed), winner(speed, has_jit=True)) == ({"a"}, {"a", "b"})
+
+
+def test_a_lone_change_is_worth_what_the_fresh_trials_show(tune, world):
+    def speed_of(variant):
+        is_planted = variant.settings["DEFAULT"]["object_chunk_size"] == "512"
+        return Speed(cost_s=0.004 * (1 + is_planted * (1 if any(Path("out").glob("*-confirm")) else 0.2)))
+
+    world.speed_of = speed_of
+    summary = tune("--no-filters")[2]
+    (change,) = summary["changes"]
+    assert change["worth"] == pytest.approx(summary["gain"]["ratio"]) == pytest.approx(2, rel=0.02)
 
 
 @pytest.mark.parametrize("stages", [["refine"], ["trim", "compare"]])

@@ -118,6 +118,8 @@ def _verdict(
     if outcome != "gain":
         return fields
     knobs, worths, parts = {knob.name: knob for knob in plan.knobs}, search.worths(), search.parts(winner)
+    if len(set(parts.values())) == 1:
+        worths = dict.fromkeys(parts, result.gain)
     changed = [(knobs[name], value) for name, value in winner]
     own, theirs = (variant.trades for variant in found.summary.cells[0].variants)
     is_larger = any(

@@ -106,7 +106,9 @@ class Search:
         yield Request(
             stage="trim", reference=leader, candidates=tuple(c for c in lesser if c and self._fits(c))
         )
-        idle = [name for name, worth in self.worths().items() if worth and worth < LEAST_GAIN]
+        # A JIT that is still compiling hides most of what a change gains, so only a loss counts.
+        least = 1 / LEAST_GAIN if self._plan.has_jit else LEAST_GAIN
+        idle = [name for name, worth in self.worths().items() if worth and worth < least]
         winner = self._without(leader, *idle)
         if not winner or not self._fits(winner):
             winner = leader

@@ -66,7 +66,7 @@ class Change(Frozen):
     name: str
     value: str
     was: str
-    # The winner's speed over that of the same without this change. It is a rough figure from the search.
+    # The winner's speed over that of the same without this change. Only a lone change's is from fresh trials.
     worth: float | None
     # Whether that figure is of all the added filters together.
     shared: bool = False
