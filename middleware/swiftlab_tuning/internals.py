@@ -51,9 +51,10 @@ def require_known(name, *functions):
     if not issubclass(BufferedHTTPConnection, httplib.HTTPConnection):
         raise unknown(name, "it does not run on eventlet")
     try:
-        strange = sorted(set(map(fingerprint, functions)) - KNOWN)
+        lines = [(fingerprint(own), own.__module__) for own in functions]
     except (EnvironmentError, TypeError):
         raise unknown(name, "a function that it needs is missing, or has no source")  # noqa: B904 - Python 2
+    strange = sorted({"%s (in %s)" % own for own in lines if own[0] not in KNOWN})
     if strange:
         raise unknown(name, "known.txt lacks the code of " + ", ".join(strange))
 

@@ -3,8 +3,9 @@
 import unittest
 
 import eventlet
-from swiftlab_tuning import pile
-from swiftlab_tuning.pacing import Gate
+from eventlet.wsgi import HttpProtocol
+from swift.common.memcached import MemcacheRing
+from swiftlab_tuning import memcache_batch, pacing, pile
 
 
 def later(value, seconds=0.001):
@@ -37,7 +38,7 @@ class PileTest(unittest.TestCase):
 
 class GateTest(unittest.TestCase):
     def test_requests_begin_in_order_a_few_at_a_time_and_none_waits_for_another_to_end(self):
-        gate, events, release = Gate(3), [], eventlet.Event()
+        gate, events, release = pacing.Gate(3), [], eventlet.Event()
 
         def request(number):
             gate.enter()
@@ -53,3 +54,26 @@ class GateTest(unittest.TestCase):
         release.send()
         self.assertEqual([own for own in events if own != "step"], [n for n in range(20) if n != 18])
         self.assertLessEqual(events.index("step"), 6)
+
+    def begun_at_once(self, memcache_get):
+        """How many of ten requests the installed filter begins before the hub's next turn."""
+        begun = []
+        for owner, name in (
+            (HttpProtocol, "handle_one_response"),
+            (MemcacheRing, "get"),
+            (pacing, "STOCK_RESPOND"),
+        ):
+            self.addCleanup(setattr, owner, name, vars(owner)[name])
+        pacing.STOCK_RESPOND = lambda self: begun.append(self)
+        MemcacheRing.get = memcache_get
+        pacing.filter_factory({}, per_turn="2")(None)
+        threads = [eventlet.spawn(vars(HttpProtocol)["handle_one_response"], number) for number in range(10)]
+        count = eventlet.spawn(len, begun).wait()
+        for thread in threads:
+            thread.wait()
+        self.assertEqual(begun, list(range(10)))
+        return count
+
+    def test_the_filter_paces_only_where_look_ups_are_batched(self):
+        self.assertEqual(self.begun_at_once(memcache_batch.STOCK_GET), 10)
+        self.assertEqual(self.begun_at_once(lambda ring, key: None), 2)

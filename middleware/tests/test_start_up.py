@@ -53,7 +53,7 @@ class StartUpTest(unittest.TestCase):
 
     def test_code_that_a_filter_has_not_seen(self):
         for module in FILTERS:
-            for strange, words in (changed(), "known.txt lacks the code of"), (None, "is missing"):
+            for strange, words in (changed(), " function (in %s)" % __name__), (None, "is missing"):
                 module.NEEDS.append(strange)
                 try:
                     self.assert_refused(words, module.filter_factory, CONF)

@@ -164,3 +164,20 @@ def test_an_s3_endpoint_is_loaded_and_left_empty(lab, launch, tmp_path):
     )
     prefix = output.partition("buckets named ")[2].partition("*")[0]
     assert prefix and not [own for own in json.loads(listing) if own["name"].startswith(prefix)]
+
+
+@pytest.mark.optional
+def test_tune_mends_a_planted_setting(lab, launch, tmp_path):
+    (tmp_path / "e.toml").write_text(
+        'scenario = "read-4k.scenario"\n'
+        "overrides = {user_count = 8, container_count = 2, initial_files = 2}\n"
+        "presets.quick = {measure_s = 3, warm_requests_without_jit = 100}\n"
+        'variants.planted = {extends = "cpython", settings."app:proxy-server".object_chunk_size = 8}'
+    )
+    output = launch("tune", "planted", "--from", "e.toml", "--no-filters", "--out", "out").finish(
+        limit_s=BUILD_S
+    )
+    summary = read_summary(tmp_path / "out")
+    assert summary["outcome"] == "gain" and "object_chunk_size = 65536" in summary["config"]
+    assert "object_chunk_size = 65536" in output
+    lab.assert_tidy()
