@@ -134,7 +134,7 @@ def test_workers_are_counted_for_one_core(tune, world, monkeypatch, lines, worke
 @pytest.mark.parametrize(
     ("runtime", "pool", "names", "count"),
     [
-        ("cpython313", 64, "workers, object_chunk_size, memcache_max_connections.", 12),
+        ("cpython313", 64, "workers, object_chunk_size, memcache_max_connections.", 7),
         ("cpython313", 512, "workers, object_chunk_size.", 3),
         ("pypy3", 4096, "object_chunk_size, PYPY_GC_NURSERY, PYPY_GC_MIN.", 12),
     ],
@@ -147,9 +147,12 @@ def test_it_spends_no_run_on_what_cannot_win(tune, monkeypatch, runtime, pool, n
     assert f"It may change: {names} It tries up to {count} candidates." in output
 
 
-def winner(speed, fails=lambda stage, changes: False, has_jit=False):
+def winner(speed, fails=lambda stage, changes: False, has_jit=False, **of_b):
     """Of three switches, with no noise."""
-    knobs = tuple(Knob(name=name, kind="environment", values=("0", "1"), own="0") for name in "abc")
+    knobs = tuple(
+        Knob(name=name, kind="environment", values=("0", "1"), own="0", **(of_b if name == "b" else {}))
+        for name in "abc"
+    )
     facts = {
         "variant": "v",
         "experiment": None,
@@ -183,6 +186,30 @@ def test_with_a_jit_a_change_goes_only_if_it_loses():
         return (2 if "a" in on else 1) * (1.01 if "b" in on else 1) * (0.9 if "c" in on else 1)
 
     assert (winner(speed), winner(speed, has_jit=True)) == ({"a"}, {"a", "b"})
+    assert winner(speed, has_jit=True, costly=("1",)) == {"a"}
+
+
+@pytest.mark.parametrize(("worth", "advised"), [(1.1, {"a", "b"}), (0.9, {"a"})])
+def test_a_default_that_the_leader_lacks_is_tried_too(worth, advised):
+    def speed(on):
+        return (2 if "a" in on else 1) * (worth if "b" in on else 1) * (0.9 if "c" in on else 1)
+
+    def unlucky(stage, on):
+        return stage == "explore" and "b" in on
+
+    assert (winner(speed, unlucky), winner(speed, unlucky, usual="1")) == ({"a"}, advised)
+
+
+@pytest.mark.parametrize(
+    ("own", "costly"), [(512, ["262144", "1048576"]), (131072, ["65536", "262144", "1048576"])]
+)
+def test_only_a_chunk_that_grows_to_the_default_has_no_price(tune, world, monkeypatch, own, costly):
+    monkeypatch.setitem(globals(), "PLANTED", PLANTED.replace("512", str(own)))
+    monkeypatch.setattr("swiftlab.app.tuning.CANDIDATES", {"quick": 1})
+    tune("--allow-stale-reads")
+    knobs = {knob["name"]: knob for knob in json.loads(Path("out/tune.json").read_text())["knobs"]}
+    assert (knobs["object_chunk_size"]["usual"], knobs["object_chunk_size"]["costly"]) == ("65536", costly)
+    assert "on" in knobs["object_cache"]["costly"] and "on" not in knobs["shortcuts"]["costly"]
 
 
 def test_a_lone_change_is_worth_what_the_fresh_trials_show(tune, world):
@@ -209,7 +236,8 @@ def test_leaders_that_fail_later_give_way_to_the_next(stages):
     ("words", "said"),
     [
         (["today", "--memory", "500"], "with its unit"),
-        (["pypy3", "--memory", "100MB"], "too little for a worker of 'pypy3'. Give at least 292MB"),
+        (["pypy3", "--memory", "100MB"], "a worker of 'pypy3' takes at least 292 MB"),
+        (["today", "--memory", "100MB", "--from", "e.toml", "--no-filters"], "nothing to try for 'today'"),
         (["today", "--preset", "smoke"], "cannot search"),
         (["today", "--no-filters", "--allow-stale-reads"], "Keep one"),
         (["nginx", "--storage", "memory"], "knows only Swift"),
@@ -217,6 +245,7 @@ def test_leaders_that_fail_later_give_way_to_the_next(stages):
     ],
 )
 def test_bad_input(command, words, said):
+    Path("e.toml").write_text('scenario = "read-4k.scenario"\nvariants = ["today"]')
     status, output = command("tune", *words)
     assert status == 2 and said in " ".join(output.split())
 

@@ -1,7 +1,7 @@
 """The search of `tune`: which run comes next, given what the earlier ones found. Pure.
 
-It explores many candidates briefly, refines the best few, trims from the winner each change that gains
-nothing, and confirms what is left on fresh trials. docs/method/tuning.md gives the reasons.
+It explores many candidates briefly, refines the best few, weighs each change of their leader, and confirms
+what is left on fresh trials. docs/method/tuning.md gives the reasons.
 """
 
 import math
@@ -87,13 +87,33 @@ class Search:
         bundle = tuple(added) if self._plan.has_jit else ()
         return {name: bundle if name in bundle else (name,) for name, _ in changes}
 
+    def _restored(self, leader: Changes) -> dict[str, Changes]:
+        """The leader with each default in turn that it lacks, since luck may have left it a bad setting."""
+        found = {
+            knob.name: optimiser.changes_of(self._knobs, {knob.name: knob.usual} | dict(leader))
+            for knob in self._knobs
+            if knob.usual
+        }
+        return {name: changes for name, changes in found.items() if changes != leader}
+
     def worths(self) -> dict[str, float | None]:
-        """By how much each of the leader's changes speeds it up. None if it cannot do without."""
+        """How much each of the leader's changes gains, and each default. None if it cannot do without."""
         leader = self._best("refine")[0]
         # Without its only change, it is the user's variant.
         gains = self._gains("trim", leader) | {(): 1 / (self._gains("refine")[leader] or 1)}
         found = {name: gains.get(self._without(leader, *part)) for name, part in self.parts(leader).items()}
-        return {name: gain and 1 / gain for name, gain in found.items()}
+        defaults = {name: gain for name, own in self._restored(leader).items() if (gain := gains.get(own))}
+        return {name: gain and 1 / gain for name, gain in found.items()} | defaults
+
+    def _trimmed(self, leader: Changes) -> Changes:
+        worths, kept = self.worths(), {}
+        for knob in (own for own in self._knobs if own.name in worths):
+            value = dict(leader).get(knob.name, knob.usual or knob.own)
+            # A JIT that is still compiling hides most of what a change gains, so only a loss counts.
+            least = 1 / LEAST_GAIN if self._plan.has_jit and value not in knob.costly else LEAST_GAIN
+            if (worths[knob.name] or least) >= least:
+                kept[knob.name] = value
+        return optimiser.changes_of(self._knobs, kept)
 
     def _stages(self) -> Iterator[Request]:
         """Each stage after the exploring, of which each depends on the results of those before it."""
@@ -102,17 +122,13 @@ class Search:
         if not (leaders := self._best("refine")):
             return
         leader = leaders[0]
-        lesser = dict.fromkeys(self._without(leader, *part) for part in self.parts(leader).values())
-        yield Request(
-            stage="trim", reference=leader, candidates=tuple(c for c in lesser if c and self._fits(c))
-        )
-        # A JIT that is still compiling hides most of what a change gains, so only a loss counts.
-        least = 1 / LEAST_GAIN if self._plan.has_jit else LEAST_GAIN
-        idle = [name for name, worth in self.worths().items() if worth and worth < least]
-        winner = self._without(leader, *idle)
+        lesser = (self._without(leader, *part) for part in self.parts(leader).values())
+        near = [c for c in dict.fromkeys([*lesser, *self._restored(leader).values()]) if c and self._fits(c)]
+        yield Request(stage="trim", reference=leader, candidates=tuple(near))
+        winner = self._trimmed(leader)
         if not winner or not self._fits(winner):
             winner = leader
-        elif len(idle) > 1:
+        elif winner not in (leader, *near):
             # Two changes may do the same good, so that either can go but not both.
             yield Request(stage="compare", reference=leader, candidates=(winner,))
             winner = winner if (self._gains("compare", leader)[winner] or 0) * LEAST_GAIN**2 > 1 else leader

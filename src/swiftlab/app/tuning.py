@@ -20,7 +20,7 @@ from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import Plan
 from swiftlab.model.saved import Environment, Stop
 from swiftlab.model.tuning import OFF, ON, Request, TunePlan, TuneSummary
-from swiftlab.planning import candidates, knobs, planner
+from swiftlab.planning import candidates, knobs, memory, planner
 from swiftlab.report import advice as report
 from swiftlab.report import closing, terminal
 from swiftlab.store.folders import RunFolder
@@ -53,21 +53,16 @@ def with_space(plan: TunePlan, usable_filters: tuple[str, ...]) -> TunePlan:
     (cell,) = base.cells
     if cell.variants[0].is_nginx:
         raise BadInput(f"'{plan.variant}' is nginx, and `tune` knows only Swift.", "Name another variant.")
-    found = tuple(own for own in knobs.of(cell, base.proxy_conf, usable_filters) if len(own.values) > 1)
     caveats = dict.fromkeys([*studies.find("speed").doubts(base, {}), *knobs.caveats(cell.variants[0])])
-    has_jit = cell.variants[0].may_have_jit
-    count = min(CANDIDATES[plan.preset] / (1 + has_jit), math.prod(len(own.values) for own in found) - 1)
+    found = {
+        "knobs": tuple(knobs.of(cell, base.proxy_conf, usable_filters)),
+        "has_jit": memory.is_pypy(cell.variants[0]) or cell.variants[0].may_have_jit,
+        "caveats": tuple(map(hiding.shown, caveats)),
+    }
+    plan = candidates.within_memory(base, plan.model_copy(update=found))
+    count = min(CANDIDATES[plan.preset] / (1 + plan.has_jit), plan.combinations)
     width = min(math.ceil(count), candidates.width(base, plan.memory_bytes, layout))
-    rounds = math.ceil(count / width)
-    space = {"knobs": found, "width": width, "rounds": rounds, "has_jit": has_jit}
-    plan = plan.model_copy(update=space | {"caveats": tuple(map(hiding.shown, caveats))})
-    least = tuple((knob.name, knob.values[0]) for knob in found if knob.kind != "filter" and not knob.needs)
-    if (needed := candidates.memory_with(base, plan, least)) > plan.memory_bytes:
-        raise BadInput(
-            f"--memory is {plan.memory_bytes / 1e6:.0f} MB, too little for a worker of '{plan.variant}'.",
-            f"Give at least {math.ceil(needed / 1e6)}MB.",
-        )
-    return plan
+    return plan.model_copy(update={"width": width, "rounds": math.ceil(count / width)})
 
 
 def _finding(folder: TuneFolder, run: RunFolder, stop: Stop | None = None) -> Finding:

@@ -3,6 +3,7 @@
 Every gain is a ratio of requests for a second of the proxy's CPU time, so that over 1 is faster.
 """
 
+import math
 from typing import Literal
 
 from swiftlab.model.base import Frozen
@@ -29,6 +30,10 @@ class Knob(Frozen):
     key: str = ""
     # The filter without which it does nothing.
     needs: str | None = None
+    # The default, if that is among the values.
+    usual: str | None = None
+    # The values that have a price besides memory, or undo a choice of the user's. They must show a gain.
+    costly: tuple[str, ...] = ()
 
 
 class TunePlan(Frozen):
@@ -53,6 +58,11 @@ class TunePlan(Frozen):
     seed: int
     command: tuple[str, ...]
 
+    @property
+    def combinations(self) -> int:
+        """Of the knobs' values, without the user's own."""
+        return math.prod(len(knob.values) for knob in self.knobs) - 1
+
 
 class Request(Frozen):
     """One run. The candidates are compared with the reference, which is the run's first variant."""
@@ -66,7 +76,8 @@ class Change(Frozen):
     name: str
     value: str
     was: str
-    # The winner's speed over that of the same without this change. Only a lone change's is from fresh trials.
+    # The speed with this change over that without. It is from the fresh trials if the winner has no others,
+    # or only others that share the figure.
     worth: float | None
     # Whether that figure is of all the added filters together.
     shared: bool = False

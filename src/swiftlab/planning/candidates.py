@@ -1,10 +1,12 @@
 """The plan of each run of `tune`. The fewer candidates are left, the more time each one gets. Pure."""
 
+import math
 from typing import NamedTuple
 
 from swiftlab.model.cpus import Layout
+from swiftlab.model.errors import BadInput
 from swiftlab.model.plan import TUNING, Cell, Plan
-from swiftlab.model.tuning import Changes, Request, Stage, TunePlan
+from swiftlab.model.tuning import Changes, Knob, Request, Stage, TunePlan
 from swiftlab.planning import StudyRules, knobs, lanes, memory
 
 MOST_CANDIDATES = 6
@@ -53,6 +55,29 @@ def memory_with(base: Plan, plan: TunePlan, changes: Changes) -> float:
 
 def fits(base: Plan, plan: TunePlan, changes: Changes) -> bool:
     return memory_with(base, plan, changes) <= plan.memory_bytes
+
+
+def within_memory(base: Plan, plan: TunePlan) -> TunePlan:
+    """Without the values that no candidate has room for, and the knobs that then have no choice."""
+    least = {k.name: k.values[0] for k in plan.knobs if k.kind != "filter" and not k.needs}
+    limit = f"--memory is {plan.memory_bytes / 1e6:.0f} MB"
+    if (needed := memory_with(base, plan, tuple(least.items()))) > plan.memory_bytes:
+        raise BadInput(
+            f"{limit}, and a worker of '{plan.variant}' takes at least {math.ceil(needed / 1e6)} MB.",
+            "Give more than that, since its parent process counts too.",
+        )
+
+    def fitting(knob: Knob) -> Knob:
+        others = (own for own in knob.values if own != knob.own)
+        large = {own for own in others if not fits(base, plan, tuple((least | {knob.name: own}).items()))}
+        return knob.model_copy(update={"values": tuple(own for own in knob.values if own not in large)})
+
+    if not (left := tuple(own for own in map(fitting, plan.knobs) if len(own.values) > 1)):
+        raise BadInput(
+            f"{limit}, and within that there is nothing to try for '{plan.variant}'.",
+            "Give more memory, or leave out --no-filters.",
+        )
+    return plan.model_copy(update={"knobs": left})
 
 
 def width(base: Plan, memory_bytes: float, layout: Layout) -> int:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from swiftlab.model.plan import TUNING, Cell, Sections, Variant, merge
+from swiftlab.model.plan import SAFE_FILTERS, TUNING, Cell, Sections, Variant, merge
 from swiftlab.model.tuning import OFF, ON, Changes, Knob
 from swiftlab.planning import memory
 from swiftlab.planning.variants import place_for_filters, tuning_sections
 from swiftlab.swift import filters, paste_config
 from swiftlab.swift.filters import APP
 
-CHUNKS = "65536 262144 1048576"
+USUAL_CHUNK, CHUNKS = "65536", "65536 262144 1048576"
 # By name: its default, and the values to try. Those are the filter's own, and PyPy's.
 CPYTHON_OPTIONS = {"gc_threshold": ("20000", "5000 20000 100000")}
 PYPY_OPTIONS = {"jit_threshold": ("1039", "300 1039"), "jit_trace_limit": ("6000", "6000 16000")}
@@ -34,8 +34,22 @@ def _setting(conf: Sections, section: str, name: str, default: str, values: str)
     own = paste_config.effective(conf | {section: here}, section, name) or default
     key = f"set {name}" if f"set {name}" in here else name
     section = "DEFAULT" if key == name and name in conf.get("DEFAULT", ()) else section
-    values_in_order = _in_order(own, values, _number)
-    return Knob(name=name, kind="setting", values=values_in_order, own=own, section=section, key=key)
+    in_order = _in_order(own, values, _number)
+    usual = default if default in values.split() and default in in_order else None
+    return Knob(name=name, kind="setting", values=in_order, own=own, section=section, key=key, usual=usual)
+
+
+def _chunk(conf: Sections, name: str, may_grow: bool) -> Knob:
+    knob = _setting(conf, APP, name, USUAL_CHUNK, CHUNKS if may_grow else USUAL_CHUNK)
+    is_small = (_number(knob.own) or 0) < int(USUAL_CHUNK)
+    return knob.model_copy(update={"costly": tuple(CHUNKS.split()[is_small:])})
+
+
+def _pool(conf: Sections, section: str) -> Knob:
+    usual = paste_config.effective(conf, section, "max_connections") or "2"
+    knob = _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
+    # Connections are opened as they are needed, so a smaller pool saves nothing, and may starve.
+    return knob.model_copy(update={"values": knob.values[knob.values.index(knob.own) :], "usual": None})
 
 
 def _variable(variant: Variant, name: str, default: str, values: str) -> Knob:
@@ -50,7 +64,10 @@ def _filter(conf: Sections, name: str) -> Knob:
     section += "_tuning" * (not running and section in conf)
     pipeline = conf["pipeline:main"]["pipeline"].split()
     own, before = ON if running else OFF, pipeline[place_for_filters(pipeline)]
-    return Knob(name=name, kind="filter", values=(OFF, ON), own=own, section=section, key=before)
+    costly = (OFF,) if name in SAFE_FILTERS else (OFF, ON)
+    return Knob(
+        name=name, kind="filter", values=(OFF, ON), own=own, section=section, key=before, costly=costly
+    )
 
 
 def on_one_core(cell: Cell, cores: int) -> Cell:
@@ -79,16 +96,9 @@ def of(cell: Cell, lab: Sections, usable_filters: Sequence[str]) -> Iterator[Kno
     # Two JITs would share one's time to warm up, and lose whatever their other settings were.
     yield _setting(conf, "DEFAULT", "workers", str(cell.workers(0)), "1" if is_pypy else "1 2")
     # A larger chunk cannot help small objects, and noise alone must not get it advised.
-    for name, helps in (
-        ("object_chunk_size", cell.streams),
-        ("client_chunk_size", cell.streams and cell.scenario.writes),
-    ):
-        yield _setting(conf, APP, name, "65536", CHUNKS if helps else "65536")
-    for section in filters.running(conf, "memcache")[:1]:
-        usual = paste_config.effective(conf, section, "max_connections") or "2"
-        pool = _setting(conf, section, "memcache_max_connections", usual, "8 64 512")
-        # Connections are opened as they are needed, so a smaller pool saves nothing, and may starve.
-        yield pool.model_copy(update={"values": pool.values[pool.values.index(pool.own) :]})
+    yield _chunk(conf, "object_chunk_size", cell.streams)
+    yield _chunk(conf, "client_chunk_size", cell.streams and cell.scenario.writes)
+    yield from (_pool(conf, section) for section in filters.running(conf, "memcache")[:1])
     if is_pypy:
         yield _variable(variant, "PYPY_GC_NURSERY", memory.USUAL_NURSERY, NURSERIES)
         yield _variable(variant, "PYPY_GC_MIN", UNSET, LEAST_HEAPS)

@@ -18,7 +18,7 @@ DOINGS = {
     "explore": "trying {} briefly",
     "refine": "measuring the best {} for longer",
     "trim": "finding which changes matter, with {}",
-    "compare": "checking that those which seemed not to matter can all go",
+    "compare": "checking that what is left is as fast as the leader",
     "confirm": "confirming the winner on fresh trials",
 }
 
@@ -35,7 +35,7 @@ def announcement(plan: TunePlan) -> list[str]:
     return [
         f"Tuning {plan.variant} on one core, whose workers may take {_mb(plan.memory_bytes)}.",
         f"It may change: {', '.join(knob.name for knob in plan.knobs)}.",
-        f"It tries up to {plan.rounds * plan.width} candidates."
+        f"It tries up to {count(min(plan.rounds * plan.width, plan.combinations), 'candidate')}."
         + " On 2 cores, expect about 30 minutes after any builds."
         * (plan.has_jit and plan.preset == "quick"),
     ]

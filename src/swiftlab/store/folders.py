@@ -18,7 +18,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from pydantic import BaseModel
 
-from swiftlab.model.errors import BadInput, LabError
+from swiftlab.model.errors import BadInput, LabError, typed
 from swiftlab.model.plan import FORMAT, Plan
 from swiftlab.model.saved import (
     Environment,
@@ -86,7 +86,7 @@ class Folder:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise BadInput(
                 f"--out {out} exists and is not an empty folder.",
-                "Name a new folder, or add --resume to continue the run in this one.",
+                f"Name a new folder. If this one holds a run that stopped, use `{typed()} run --resume`.",
             )
 
     @classmethod
