@@ -1,6 +1,7 @@
 """`swiftlab tune` on the simulated lab, where a proxy's cost follows from its settings."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -206,10 +207,32 @@ def test_a_default_that_the_leader_lacks_is_tried_too(worth, advised):
 def test_only_a_chunk_that_grows_to_the_default_has_no_price(tune, world, monkeypatch, own, costly):
     monkeypatch.setitem(globals(), "PLANTED", PLANTED.replace("512", str(own)))
     monkeypatch.setattr("swiftlab.app.tuning.CANDIDATES", {"quick": 1})
-    tune("--allow-stale-reads")
+    tune("--no-filters")
     knobs = {knob["name"]: knob for knob in json.loads(Path("out/tune.json").read_text())["knobs"]}
     assert (knobs["object_chunk_size"]["usual"], knobs["object_chunk_size"]["costly"]) == ("65536", costly)
-    assert "on" in knobs["object_cache"]["costly"] and "on" not in knobs["shortcuts"]["costly"]
+
+
+def test_with_a_jit_it_undoes_no_choice_and_adds_no_filter_for_nothing(tune, world):
+    def speed_of(variant):
+        is_planted = variant.settings["DEFAULT"]["object_chunk_size"] == "512"
+        return Speed(cost_s=0.004 * (1.5 if is_planted else 1))
+
+    world.speed_of = speed_of
+    for runtime in "today-tuned-pypy", "pypy3":
+        shutil.rmtree("out", ignore_errors=True)
+        changes = changed(tune("--seed", "1", runtime=runtime)[2])
+        assert "object_chunk_size" in changes and not changes.keys() & {"jit_trace_limit", *SAFE_FILTERS}
+        assert int(changes.get("PYPY_GC_NURSERY", "128MB")[:-2]) > 28
+
+
+def test_it_says_when_only_memory_kept_a_faster_candidate_out(tune, world):
+    def speed_of(variant):
+        is_planted = variant.settings["DEFAULT"]["object_chunk_size"] == "512"
+        return Speed(cost_s=0.004) if is_planted else Speed(cost_s=0.002, leaks_bytes=200_000)
+
+    world.speed_of = speed_of
+    output = tune("--no-filters", "--memory", "100MB")[1]
+    assert "has no advice" in output and "A candidate that looked faster takes about" in output
 
 
 def test_a_lone_change_is_worth_what_the_fresh_trials_show(tune, world):

@@ -90,7 +90,8 @@ def _objection(plan: TunePlan, result: Result, cost: Comparison | None) -> tuple
     if cost.verdict != "better" or 1 / cost.high < SURE_GAIN:
         if 1 / cost.low > LARGE_GAIN:
             span = f"{1 / cost.high:.2f}x to {1 / cost.low:.2f}x"
-            return "unsure", f"Its fresh trials allow anything from {span}. Try --preset full."
+            remedy = "Try --preset full." if plan.preset == "quick" else "Try a quieter host."
+            return "unsure", f"Its fresh trials allow anything from {span}. {remedy}"
         return "no gain", "Its fresh trials did not show a gain."
     if (result.gain or 0) < 1:
         return "no gain", "It spends less CPU time on a request, but serves fewer."
@@ -159,7 +160,14 @@ def _tried(plan: TunePlan, search: Search) -> Iterator[Tried]:
 def _warnings(plan: TunePlan, findings: Sequence[Finding]) -> Iterator[str]:
     own = [found for found in findings if found.results and not found.request.reference]
     if (most := max((found.reference.memory_bytes for found in own), default=0)) > plan.memory_bytes:
-        yield f"{plan.variant} itself takes about {most / 1e6:,.0f} MB, which is over the limit."
+        yield (
+            f"{plan.variant} itself takes about {most / 1e6:,.0f} MB, which is over the limit. "
+            "The report lists the candidates that fit, but only a faster one is advised."
+        )
+    sound = [(r.gain, r.memory_bytes) for found in own for r in found.results.values() if r.gain]
+    best = max([1.0, *(gain for gain, size in sound if size <= plan.memory_bytes)])
+    if faster := [size for gain, size in sound if gain > LARGE_GAIN * best]:
+        yield f"A candidate that looked faster takes about {min(faster) / 1e6:,.0f} MB, over the limit."
     for summary in (found.summary for found in own if found.request.stage == "confirm" and found.summary):
         yield from (warning for cell in summary.cells for warning in cell.warnings)
 

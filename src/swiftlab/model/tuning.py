@@ -32,7 +32,7 @@ class Knob(Frozen):
     needs: str | None = None
     # The default, if that is among the values.
     usual: str | None = None
-    # The values that have a price besides memory, or undo a choice of the user's. They must show a gain.
+    # The values that may cost more than memory, or undo a choice of the user's. They must show a gain.
     costly: tuple[str, ...] = ()
 
 

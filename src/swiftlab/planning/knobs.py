@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from swiftlab.model.plan import SAFE_FILTERS, TUNING, Cell, Sections, Variant, merge
+from swiftlab.model.plan import TUNING, Cell, Sections, Variant, merge
 from swiftlab.model.tuning import OFF, ON, Changes, Knob
 from swiftlab.planning import memory
 from swiftlab.planning.variants import place_for_filters, tuning_sections
@@ -36,7 +36,8 @@ def _setting(conf: Sections, section: str, name: str, default: str, values: str)
     section = "DEFAULT" if key == name and name in conf.get("DEFAULT", ()) else section
     in_order = _in_order(own, values, _number)
     usual = default if default in values.split() and default in in_order else None
-    return Knob(name=name, kind="setting", values=in_order, own=own, section=section, key=key, usual=usual)
+    knob = Knob(name=name, kind="setting", values=in_order, own=own, section=section, key=key, usual=usual)
+    return knob.model_copy(update={"costly": () if own == default else in_order})
 
 
 def _chunk(conf: Sections, name: str, may_grow: bool) -> Knob:
@@ -54,7 +55,9 @@ def _pool(conf: Sections, section: str) -> Knob:
 
 def _variable(variant: Variant, name: str, default: str, values: str) -> Knob:
     own = variant.environment.get(name, default)
-    return Knob(name=name, kind="environment", values=_in_order(own, values, memory.pypy_size), own=own)
+    sizes = _in_order(own, values, memory.pypy_size)
+    # Less room makes PyPy collect more often, which a short trial hardly shows.
+    return Knob(name=name, kind="environment", values=sizes, own=own, costly=sizes[: sizes.index(own)])
 
 
 def _filter(conf: Sections, name: str) -> Knob:
@@ -64,10 +67,8 @@ def _filter(conf: Sections, name: str) -> Knob:
     section += "_tuning" * (not running and section in conf)
     pipeline = conf["pipeline:main"]["pipeline"].split()
     own, before = ON if running else OFF, pipeline[place_for_filters(pipeline)]
-    costly = (OFF,) if name in SAFE_FILTERS else (OFF, ON)
-    return Knob(
-        name=name, kind="filter", values=(OFF, ON), own=own, section=section, key=before, costly=costly
-    )
+    both = (OFF, ON)
+    return Knob(name=name, kind="filter", values=both, own=own, section=section, key=before, costly=both)
 
 
 def on_one_core(cell: Cell, cores: int) -> Cell:
