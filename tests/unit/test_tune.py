@@ -225,6 +225,14 @@ def test_with_a_jit_it_undoes_no_choice_and_adds_no_filter_for_nothing(tune, wor
         assert int(changes.get("PYPY_GC_NURSERY", "128MB")[:-2]) > 28
 
 
+def test_it_names_the_price_of_a_pool(tune, world):
+    world.speed_of = lambda variant: Speed(
+        cost_s=0.002 if "filter:connection_pool" in variant.settings else 0.004
+    )
+    output = tune()[1]
+    assert "before the last proxy-logging: connection_pool" in output and "storage's max_clients" in output
+
+
 def test_it_says_when_only_memory_kept_a_faster_candidate_out(tune, world):
     def speed_of(variant):
         is_planted = variant.settings["DEFAULT"]["object_chunk_size"] == "512"

@@ -26,6 +26,7 @@ SURE_GAIN = 1.01
 # An interval that includes 1 and reaches beyond this rules nothing out.
 LARGE_GAIN = 1.1
 LARGE_CHUNKS = "A client must move each chunk within client_timeout, so large ones cut off slow clients."
+POOL = "Pooled connections count against storage's max_clients. docs/reference/filters.md lists their costs."
 
 
 def _result(run: Analysis, at: int, expected_bytes: float) -> Result:
@@ -67,8 +68,8 @@ def _config(changed: Sequence[tuple[Knob, str]]) -> Iterator[str]:
     for way in ON, OFF:
         if moved := [knob for knob, value in changed if knob.kind == "filter" and value == way]:
             names = " ".join(knob.section.removeprefix("filter:") for knob in moved)
-            edit = f"Add just before the last {moved[0].key}" if way == ON else "Take out"
-            sections.setdefault("pipeline:main", []).append(f"# {edit}: {names}")
+            edit = f"add just before the last {moved[0].key}" if way == ON else "take out"
+            sections.setdefault("pipeline:main", []).append(f"# In your pipeline, {edit}: {names}")
     for knob, value in changed:
         if knob.kind == "setting":
             shown = f"<{value} for each of the proxy's cores>" if knob.name == "workers" else value
@@ -128,7 +129,7 @@ def _verdict(
         for k, v in changed
     )
     return fields | {
-        "warnings": (*warnings, *[LARGE_CHUNKS] * is_larger),
+        "warnings": (*warnings, *[LARGE_CHUNKS] * is_larger, *[POOL] * (("connection_pool", ON) in winner)),
         "changes": tuple(
             Change(name=k.name, value=v, was=k.own, worth=worths[k.name], shared=len(parts[k.name]) > 1)
             for k, v in changed

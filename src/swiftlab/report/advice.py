@@ -75,7 +75,7 @@ def lines_to_set(summary: TuneSummary) -> dict[str, list[str]]:
     """By where they go."""
     needs_package = any(line.startswith("use = ") for line in summary.config)
     found = {
-        "Merge into the sections of proxy-server.conf": list(summary.config),
+        "Merge this into proxy-server.conf by hand, and restart the proxy": list(summary.config),
         "In the proxy's environment": [f"{name}={value}" for name, value in summary.environment.items()],
         "With the proxy's Python, in a checkout of swiftlab": ["python -m pip install ./middleware"]
         * needs_package,
