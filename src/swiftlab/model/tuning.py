@@ -60,7 +60,7 @@ class TunePlan(Frozen):
 
     @property
     def combinations(self) -> int:
-        """Of the knobs' values, without the user's own."""
+        """How many ways there are to set the knobs, other than the user's own."""
         return math.prod(len(knob.values) for knob in self.knobs) - 1
 
 

@@ -42,8 +42,9 @@ def _setting(conf: Sections, section: str, name: str, default: str, values: str)
 
 def _chunk(conf: Sections, name: str, may_grow: bool) -> Knob:
     knob = _setting(conf, APP, name, USUAL_CHUNK, CHUNKS if may_grow else USUAL_CHUNK)
-    is_small = (_number(knob.own) or 0) < int(USUAL_CHUNK)
-    return knob.model_copy(update={"costly": tuple(CHUNKS.split()[is_small:])})
+    # Raising a small chunk to the default is the only change that can harm no client.
+    free = USUAL_CHUNK if (_number(knob.own) or 0) < int(USUAL_CHUNK) else None
+    return knob.model_copy(update={"costly": tuple(size for size in CHUNKS.split() if size != free)})
 
 
 def _pool(conf: Sections, section: str) -> Knob:

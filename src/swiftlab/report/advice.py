@@ -18,7 +18,7 @@ DOINGS = {
     "explore": "trying {} briefly",
     "refine": "measuring the best {} for longer",
     "trim": "finding which changes matter, with {}",
-    "compare": "checking that what is left is as fast as the leader",
+    "compare": "checking that the best candidate is as fast with only the changes that matter",
     "confirm": "confirming the winner on fresh trials",
 }
 
